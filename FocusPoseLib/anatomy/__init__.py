@@ -1,0 +1,1 @@
+"""The heart's labels, frame and shape model."""

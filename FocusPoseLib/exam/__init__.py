@@ -1,0 +1,1 @@
+"""Files to calibrated, masked clips."""

@@ -1,0 +1,1 @@
+"""Views, poses, lines and the pose solvers."""

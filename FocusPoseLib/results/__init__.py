@@ -1,0 +1,1 @@
+"""What a run produced, its corrections, and its files."""

@@ -1,0 +1,1 @@
+"""Simulated hearts, probes and B-mode images."""
