@@ -6,50 +6,88 @@ The beam is several pixels wide, so echoes never change abruptly along a row. Le
 import numpy as np
 from scipy import ndimage
 
-from .blocks import grow, pool, shrink
+from .blocks import grow, pool, shrink, unpool
 
 _STEP = 70  # grey levels within two pixels
 _STEP_TO_WHITE = 40  # white text stands out less from bright tissue
-_WHITE = 240
+_FAINT_STEP = 20  # enough to carry on a line of text that has begun
+_WHITE = 225
 _INK = 140
-_MIN_STROKES = 4  # edges along one row of a word
+_LETTER_GAP = 3  # blocks each way
+_MIN_STROKES = 5  # edges along one row of a word
+_MIN_LETTER_ROWS = 3
 
 
-def text_blocks(steady: np.ndarray, block: int) -> np.ndarray:
-    """Blocks in the bounding box of a word. `steady` is what every frame shows: the minimum over frames."""
-    before, after = steady[:, :-2], steady[:, 2:]
+def text_mask(steady: np.ndarray, block: int) -> np.ndarray:
+    """The boxes around lines of text. `steady` is what every frame shows: the minimum over frames."""
+    wide = np.pad(steady, ((0, 0), (1, 1)), mode="edge")
+    before, after = wide[:, :-2], wide[:, 2:]
     bright = np.maximum(before, after)
     step = bright - np.minimum(before, after)
-    sharp = ((step >= _STEP) & (bright >= _INK)) | ((step >= _STEP_TO_WHITE) & (bright >= _WHITE))
-    rising, falling = (_upright(sharp & side) for side in (after > before, after < before))
-    strokes = np.pad(rising | falling, ((1, 1), (1, 1)))
-    stroke_blocks = pool(strokes, block, np.logical_or)
-    text = np.zeros_like(stroke_blocks)
-    labels, _ = ndimage.label(grow(stroke_blocks, 0, 3))
-    for rows, columns in ndimage.find_objects(labels):
-        if rows.stop - rows.start < 2 or columns.stop - columns.start < 9:
+    strokes = _strokes(bright, step, rising=after > before)
+    text = np.zeros(steady.shape, dtype=bool)
+    labels, _ = ndimage.label(grow(pool(strokes, block, np.logical_or), 0, _LETTER_GAP))
+    for box in ndimage.find_objects(labels):
+        top, bottom, left, right = (block * end for side in box for end in (side.start, side.stop))
+        if right - left < block * (2 * _LETTER_GAP + 3):
             continue
-        window = np.s_[rows.start * block : rows.stop * block, columns.start * block : columns.stop * block]
-        starts = sum((side[window][:, 1:] & ~side[window][:, :-1]).sum(axis=1) for side in (rising, falling))
-        crowded = np.flatnonzero(np.asarray(starts) >= _MIN_STROKES)
-        if crowded.size >= 4:
-            text[rows, columns] = True
-    return grow(text, 1, 0)
+        counts = np.count_nonzero(strokes[top:bottom, left:right], axis=1)
+        for first, last in _spans(np.flatnonzero(counts >= _MIN_STROKES), block):
+            if np.count_nonzero(counts[first:last] >= _MIN_STROKES) >= _MIN_LETTER_ROWS:
+                rows = slice(top + first, top + last)
+                start, stop = _whole_line(strokes[rows], bright[rows], step[rows], slice(left, right))
+                # The crowded rows are the small letters' bodies; capitals and tails reach further.
+                margin = min(last - first, 6 * block) * 2 // 3 + 3
+                text[max(0, rows.start - margin) : rows.stop + margin, max(0, start - margin) : stop + margin] = True
+    return text
 
 
-def trace_blocks(steady: np.ndarray, outside: np.ndarray, block: int) -> np.ndarray:
-    """Blocks on thin bright lines, such as an ECG, that run into the sector from the blocks outside it."""
-    reach = max(2, block - 1)
+def thin_parts(mask: np.ndarray, block: int) -> np.ndarray:
+    """The letters and lines of a mask, without its patches and their ragged rims."""
+    patches = pool(mask, block, np.logical_and)
+    patches = grow(shrink(patches, 1, 1), 5, 5)
+    return mask & ~unpool(patches, block, mask.shape)
+
+
+def trace_blocks(steady: np.ndarray, sector: np.ndarray, block: int) -> np.ndarray:
+    """Blocks on thin bright lines and dots, such as an ECG and depth marks, that reach into the sector."""
+    reach = block
     centre = steady[reach:-reach, reach:-reach]
     above_and_below = np.maximum(steady[: -2 * reach, reach:-reach], steady[2 * reach :, reach:-reach])
     either_side = np.maximum(steady[reach:-reach, : -2 * reach], steady[reach:-reach, 2 * reach :])
     around = np.minimum(np.minimum(above_and_below, either_side), centre)
-    ridges = pool(np.pad((centre - around >= _STEP) & (centre >= _INK), reach), block, np.logical_or)
-    labels, count = ndimage.label(ridges, np.ones((3, 3)))
-    is_trace = np.bincount(labels[shrink(outside, 1, 1)], minlength=count + 1) >= 3
+    ridges = np.pad((centre - around >= _STEP) & (centre >= _INK), reach)
+    labels, count = ndimage.label(pool(ridges, block, np.logical_or), np.ones((3, 3)))
+    is_trace = np.bincount(labels[pool(ridges & ~sector, block, np.logical_or)], minlength=count + 1) > 0
     is_trace[0] = False
-    return is_trace[labels]
+    return grow(is_trace[labels], 1, 1)
 
 
-def _upright(edges: np.ndarray) -> np.ndarray:
-    return edges[:-2] & edges[1:-1] & edges[2:]
+def _strokes(bright: np.ndarray, step: np.ndarray, rising: np.ndarray) -> np.ndarray:
+    """The upright edges of letters, one pixel wide."""
+    white = bright >= _WHITE
+    edges = ((step >= _STEP) & (bright >= _INK)) | ((step >= _STEP_TO_WHITE) & white)
+    # A letter's stem is equally bright all the way down, which a streak of speckle is not.
+    unevenness = np.maximum(bright[:-2], bright[2:]) - np.minimum(bright[:-2], bright[2:])
+    stem = white[1:-1] | (unevenness <= step[1:-1] // 2)
+    strokes = np.zeros_like(edges)
+    for side in (edges & rising, edges & ~rising):
+        upright = side[:-2] & side[1:-1] & side[2:] & stem
+        strokes[1:-1, 1:] |= upright[:, 1:] & ~upright[:, :-1]
+    return strokes
+
+
+def _whole_line(strokes: np.ndarray, bright: np.ndarray, step: np.ndarray, word: slice) -> tuple[int, int]:
+    """The columns of a word and of the rest of its line, which may be faint against bright tissue."""
+    ink = np.median(bright[:, word][strokes[:, word]])
+    faint = (step >= _FAINT_STEP) & ((bright >= 0.9 * ink) | (step >= _STEP))
+    lettered = np.flatnonzero(strokes.any(axis=0) | (np.count_nonzero(faint, axis=0) >= max(2, len(faint) // 3)))
+    spans = _spans(lettered, min(2 * len(strokes) + 4, len(strokes[0]) // 15))
+    touching = [(start, stop) for start, stop in spans if start < word.stop and stop > word.start]
+    return touching[0][0], touching[-1][1]
+
+
+def _spans(places: np.ndarray, gap: int) -> list[tuple[int, int]]:
+    """The start and stop of each group of ascending places that has no longer gap."""
+    groups = np.split(places, np.flatnonzero(np.diff(places) > gap) + 1)
+    return [(int(group[0]), int(group[-1]) + 1) for group in groups if group.size]

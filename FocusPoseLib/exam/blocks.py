@@ -21,13 +21,13 @@ def unpool(blocks: np.ndarray, block: int, shape: tuple[int, ...]) -> np.ndarray
     return blocks.repeat(block, axis=1).repeat(block, axis=0)[: shape[0], : shape[1]]
 
 
-def grow(mask: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    """Dilates by so many rows and columns each way."""
-    grown = mask.copy()
+def grow(image: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    """Dilates a mask or a grey image by so many rows and columns each way."""
+    grown = image.copy()
     for view, reach in ((grown, rows), (grown.T, columns)):
         for _ in range(reach):
-            view[1:] |= view[:-1]
-            view[:-1] |= view[1:]
+            view[1:] = np.maximum(view[1:], view[:-1])
+            view[:-1] = np.maximum(view[1:], view[:-1])
     return grown
 
 

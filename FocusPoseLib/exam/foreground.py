@@ -3,20 +3,60 @@
 import numpy as np
 from scipy import ndimage
 
-from .blocks import grow, pool, shrink
+from .blocks import grow, pool, shrink, unpool
 
 Box = tuple[slice, slice]
 
 LIT = 4  # grey levels above the background; compression noise stays below it
+_HALO = 12  # compression smears up to this fraction (one in so many) of a bright pixel into its surroundings
 _BORDER_ROUNDS = 3
 
 
-def content_box(image: np.ndarray) -> Box:
+def contrast_to_background(image: np.ndarray) -> tuple[np.ndarray, Box]:
+    """How far each pixel is from the screen's background, which need not be black; and the screen less padding."""
+    coarse = image[::4, ::4]
+    coarse = coarse[_content_box(coarse)]
+    margin = max(1, coarse.shape[1] // 4)
+    flanks = np.hstack([coarse[:, :margin], coarse[:, -margin:]])
+    counts = np.bincount(flanks[1:][flanks[1:] == flanks[:-1]], minlength=1)
+    background = np.uint8(counts.argmax() if counts.max() > 0.1 * flanks.size else 0)
+    is_padded = abs(int(image[0, 0]) - int(background)) > LIT
+    screen = _content_box(image) if is_padded else (slice(0, image.shape[0]), slice(0, image.shape[1]))
+    shown, contrast = image[screen], np.zeros_like(image)
+    # A dark screen may have a still darker viewport, which is no more tissue than it is.
+    contrast[screen] = np.maximum(shown, background) - (
+        background if background < 64 else np.minimum(shown, background)
+    )
+    return contrast, screen
+
+
+def tissue_blocks(contrast: np.ndarray, text: np.ndarray, block: int) -> np.ndarray:
+    """Blocks of the large, solid, lit shapes, with pinholes closed."""
+    halo = grow(pool(contrast, block, np.maximum), 2, 2) // _HALO
+    lit = contrast > unpool(np.maximum(halo, LIT), block, contrast.shape)
+    share_lit = pool(lit.view(np.uint8), block, np.add) / np.float32(block * block)
+    # Sparse speckle counts by its neighbourhood.
+    solid = (share_lit > 0.5) | (ndimage.uniform_filter(share_lit, (5, 3)) > 0.45)
+    labels, _ = ndimage.label(_opened(solid))
+    areas = np.bincount(labels.ravel())
+    shapes = [(rows.stop - rows.start, columns.stop - columns.start) for rows, columns in ndimage.find_objects(labels)]
+    is_shape = np.array([False] + [not _is_bar(shape, area) for shape, area in zip(shapes, areas[1:], strict=True)])
+    return large_shapes(_opened(is_shape[labels] & ~pool(text, block, np.logical_and)), 0.004)
+
+
+def large_shapes(mask: np.ndarray, share: float) -> np.ndarray:
+    """The connected shapes with more than this share of the largest one's area."""
+    labels, count = ndimage.label(mask)
+    areas = np.bincount(labels[mask], minlength=count + 1)
+    return (areas > share * areas.max())[labels]
+
+
+def _content_box(image: np.ndarray) -> Box:
     """The image less any padding and frames of plain colour."""
     top, left, (bottom, right) = 0, 0, image.shape
     for _ in range(_BORDER_ROUNDS):
         part = image[top:bottom, left:right]
-        varied = np.abs(part.astype(np.int16) - part[0, 0]) > LIT
+        varied = np.maximum(part, part[0, 0]) - np.minimum(part, part[0, 0]) > LIT
         rows, columns = np.flatnonzero(varied.any(axis=1)), np.flatnonzero(varied.any(axis=0))
         if rows.size == 0:
             break
@@ -27,38 +67,8 @@ def content_box(image: np.ndarray) -> Box:
     return slice(int(top), int(bottom)), slice(int(left), int(right))
 
 
-def contrast_to_background(image: np.ndarray) -> np.ndarray:
-    """How far each pixel is from the screen's background, which need not be black. Padding counts as background."""
-    box = content_box(image[::4, ::4])
-    coarse = image[::4, ::4][box]
-    margin = max(1, coarse.shape[1] // 4)
-    flanks = np.hstack([coarse[:, :margin], coarse[:, -margin:]])
-    flat = flanks[1:][flanks[1:] == flanks[:-1]]
-    counts = np.bincount(flat, minlength=1)
-    background = np.uint8(counts.argmax() if counts.max() > 0.1 * flanks.size else 0)
-    dark = background < 64  # a dark screen may have a still darker viewport, which is no more tissue than it is
-    contrast = np.maximum(image, background) - (background if dark else np.minimum(image, background))
-    if abs(int(image[0, 0]) - int(background)) <= LIT:
-        return contrast
-    inside = tuple(slice(4 * side.start, 4 * side.stop - 3) for side in box)
-    unpadded = np.zeros_like(contrast)
-    unpadded[inside] = contrast[inside]
-    return unpadded
-
-
-def tissue_blocks(lit: np.ndarray, block: int) -> np.ndarray:
-    """Blocks of the large, solid, lit shapes, with pinholes closed."""
-    solid = pool(lit.view(np.uint8), block, np.add) > block * block // 2
-    solid = grow(shrink(solid, 1, 1), 1, 1)
-    labels, count = ndimage.label(solid)
-    if count == 0:
-        return solid
-    areas = np.bincount(labels.ravel())
-    areas[0] = 0
-    boxes = ndimage.find_objects(labels)
-    is_bar = np.array([False] + [_is_bar(labels[box].shape, area) for box, area in zip(boxes, areas[1:], strict=True)])
-    areas[is_bar] = 0
-    return (areas > 0.004 * areas.max())[labels]
+def _opened(mask: np.ndarray) -> np.ndarray:
+    return grow(shrink(mask, 1, 1), 1, 1)
 
 
 def _is_bar(shape: tuple[int, ...], area: int) -> bool:

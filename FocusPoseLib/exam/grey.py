@@ -18,7 +18,7 @@ class GreyFrame(NamedTuple):
 
 
 def grey_frames(decode: Decoder, indices: Sequence[int], frame_count: int) -> Iterator[GreyFrame]:
-    """Deeper pixels are scaled by the middle frame's range, so a frame reads the same whichever others are asked for."""
+    """Deeper pixels are scaled by the middle frame's range, so a frame reads the same in any selection."""
     value_range = None
     for pixels in decode(indices):
         if pixels.dtype != np.uint8:

@@ -27,6 +27,8 @@ class _Entry:
 
     @classmethod
     def of(cls, file: str, options: FileOptions, table: Path | None = None) -> "_Entry":
+        if "\0" in file:
+            raise InputError("a file's name holds a null character")
         written = os.path.normpath(os.path.expanduser(file.replace("\\", "/")))
         whole = os.path.realpath(table.parent / written if table else written)
         return cls(file, options, table is not None, _parts(written), _parts(whole))

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import ndimage
 
 SYSTOLE_PHASE = 0.4
 
 _SHORTEST_BEAT_MS = 270  # 220 a minute
 _BEAT_PROMINENCE = 0.4  # of the cavity's swing; the atrial kick and noise stay below it
-_FULL_AT_CLIP_END = 0.8  # of the swing: a cavity this large in the first or last frames counts as end-diastole
+_FULL_AT_CLIP_START = 0.8  # of the swing: a cavity this large in the first frames counts as end-diastole
 _SHORTEST_SYSTOLE_MS = 150
 
 
@@ -70,7 +70,7 @@ def _cleaned(cavity_area: np.ndarray) -> np.ndarray:
     # A frame far from both neighbours, by the measure of the clip's own steps, is a failed contour.
     median = ndimage.median_filter(area, 3, mode="mirror")
     area = np.where(np.abs(area - median) > 5 * np.percentile(np.abs(np.diff(area)), 70), median, area)
-    return ndimage.correlate1d(area, [0.2, 0.6, 0.2], mode="mirror")
+    return ndimage.correlate1d(area, [0.2, 0.6, 0.2], mode="nearest")
 
 
 def _beats_from_r_waves(area: np.ndarray, times_ms: np.ndarray | None, r_waves_ms: Sequence[float]) -> list[Beat]:
@@ -91,17 +91,34 @@ def _beats_from_r_waves(area: np.ndarray, times_ms: np.ndarray | None, r_waves_m
 
 def _beats_from_cavity(area: np.ndarray, times_ms: np.ndarray | None) -> list[Beat]:
     swing = np.ptp(area)
-    apart = 1 if times_ms is None else max(1, int(_SHORTEST_BEAT_MS / np.diff(times_ms).mean()))
-    # Padding lets a maximum at either end be a peak; the slight slope breaks ties between equal peaks.
-    padded = np.pad(area + 1e-9 * swing * np.arange(area.size), 1, constant_values=area.min() - swing)
-    peaks, found = signal.find_peaks(padded, prominence=_BEAT_PROMINENCE * swing, distance=apart)
-    diastoles = [
-        int(peak) - 1
-        for peak, left, right in zip(peaks, found["left_bases"], found["right_bases"], strict=True)
-        if padded[peak] >= area.min() + _FULL_AT_CLIP_END * swing or (left > 0 and right < padded.size - 1)
-    ]
+    peaks = _peaks(area, _BEAT_PROMINENCE * swing)
+    has_filled = area[peaks[0]] - area[: peaks[0] + 1].min() >= _BEAT_PROMINENCE * swing
+    if not has_filled and area[peaks[0]] < area.min() + _FULL_AT_CLIP_START * swing:
+        del peaks[0]  # the clip starts partway through an ejection
+    diastoles: list[int] = []
+    for peak in peaks:
+        if diastoles and times_ms is not None and times_ms[peak] - times_ms[diastoles[-1]] < _SHORTEST_BEAT_MS:
+            diastoles[-1] = max(diastoles[-1], peak, key=lambda frame: area[frame])
+        else:
+            diastoles.append(peak)
     beats = _with_systoles(area, diastoles)
     return [beat for beat in beats if area[beat.diastole] - area[beat.systole] >= _BEAT_PROMINENCE * swing]
+
+
+def _peaks(area: np.ndarray, prominence: float) -> list[int]:
+    """The maxima between valleys at least this deep. The first and the last may lie at the clip's ends."""
+    peaks, valley = [0], None
+    for frame, value in enumerate(area):
+        if valley is None:
+            if value > area[peaks[-1]]:
+                peaks[-1] = frame
+            elif area[peaks[-1]] - value >= prominence:
+                valley = value
+        elif value - valley >= prominence:
+            peaks, valley = [*peaks, frame], None
+        else:
+            valley = min(valley, value)
+    return peaks
 
 
 def _with_systoles(area: np.ndarray, diastoles: list[int]) -> list[Beat]:

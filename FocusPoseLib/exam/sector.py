@@ -1,18 +1,23 @@
 """The part of the screen that is ultrasound, and where the probe is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
-from .annotations import text_blocks, trace_blocks
-from .blocks import grow, pool, unpool
-from .fan import Sides, sharpen_sides, vote_for_arc, vote_for_sides
-from .foreground import LIT, contrast_to_background, tissue_blocks
+from .annotations import text_mask, thin_parts, trace_blocks
+from .blocks import grow, unpool
+from .fan import Fan
+from .fan_fit import fit_to_edges
+from .fan_search import outline_support, settle_weaker_side, vote_for_far_edge, vote_for_sides
+from .foreground import contrast_to_background, large_shapes, tissue_blocks
 
 _BLOCKS_PER_SIDE = 200
 _MIN_SUPPORT = 0.3  # rows of straight outline, per row of tissue, that make a fan
-_FLIP_GAIN = 1.2  # the probe is seldom at the bottom
+_MIN_SPREAD = 0.35  # columns per row between the sides; less is a rectangle
+_OVERLAY = 80  # grey levels; faint near-field echoes stay below it
+_STRAY = 0.008  # of the tissue: marks beside the fan stay below it
+_FLIP_GAIN = 1.1  # the probe is seldom at the bottom
 _MIN_CUT = 0.08  # of the tissue's extent: a straight end this long is the viewport's edge
 
 
@@ -31,92 +36,97 @@ def find_sector(frames: np.ndarray, pixel_aspect: float | None = None, coloured:
     `pixel_aspect` is a pixel's height over its width; `coloured` marks coloured overlays that the frames lack.
     """
     brightest, steady = frames.max(axis=0), frames.min(axis=0)
+    block = int(np.clip(round(np.sqrt(brightest.size) / _BLOCKS_PER_SIDE), 2, 15))
     if coloured is not None:
-        steady[coloured] = 255
-    block = int(np.clip(round(np.sqrt(brightest.size) / _BLOCKS_PER_SIDE), 1, 15))
-    mark_block = max(2, block)
-    text = unpool(text_blocks(steady, mark_block), mark_block, steady.shape)
-    contrast = contrast_to_background(brightest)
-    tissue = tissue_blocks((contrast > LIT) & ~text, block)
+        steady[thin_parts(coloured, block)] = 255
+    text = text_mask(steady, block)
+    contrast, screen = contrast_to_background(brightest)
+    tissue = tissue_blocks(contrast, text, block)
     sector = _fan(contrast, tissue, block, pixel_aspect or 1.0) or _picture(tissue, block, steady.shape)
-    traces = trace_blocks(steady, ~pool(sector.mask, mark_block, np.logical_or), mark_block)
-    sector.mask[text | unpool(traces, mark_block, steady.shape)] = False
-    return sector
+    mask = np.zeros_like(text)
+    mask[screen] = sector.mask[screen]
+    traces = unpool(trace_blocks(steady, mask, block), block, steady.shape)
+    return replace(sector, mask=mask & ~(text | traces))
 
 
 def _fan(contrast: np.ndarray, tissue: np.ndarray, block: int, aspect: float) -> Sector | None:
     if not tissue.any():
         return None
-    sides, inverted = vote_for_sides(tissue), vote_for_sides(tissue[::-1])
-    at_bottom = bool(inverted.support > _FLIP_GAIN * sides.support)
+    sides, inverted = vote_for_sides(tissue, aspect), vote_for_sides(tissue[::-1], aspect)
+    at_bottom = bool(
+        inverted.support > sides.support
+        and outline_support(tissue[::-1], inverted) > _FLIP_GAIN * outline_support(tissue, sides)
+    )
     rows = contrast.shape[0]
     if at_bottom:
         contrast = np.pad(contrast[::-1], ((-rows % block, 0), (0, 0)))  # the overhang of the last blocks comes first
         sides, tissue = inverted, tissue[::-1]
-    if sides.support < _MIN_SUPPORT * tissue.any(axis=1).sum():
+    if sides.support < _MIN_SUPPORT * tissue.any(axis=1).sum() or sides.fan.left + sides.fan.right < _MIN_SPREAD:
         return None
-    tissue = _within(sides, tissue)
+    fan = _opened_over_shadow(settle_weaker_side(tissue, sides), tissue)
+    tissue = _within(fan, tissue)
     if not tissue.any():
         return None
-    depth, aspect = vote_for_arc(tissue, sides, aspect)
-    far_row = (sides.y + depth + 0.5) * block - 0.5
-    top, bottom, left, right = (block * end for end in _viewport(tissue))
-    sides = sharpen_sides(sides.in_pixels(block), contrast, block)
-    mask = _fan_mask(sides, far_row - sides.y, aspect, contrast.shape)
-    if (contrast[: max(0, top - 2 * block)][mask[: max(0, top - 2 * block)]] > 10 * LIT).any():
-        mask[:top] = False  # the tip is cropped, and what lies above it is not tissue
-    mask[bottom:] = mask[:, :left] = mask[:, right:] = False
-    origin_row = contrast.shape[0] - 1 - sides.y if at_bottom else sides.y
-    mask = mask[::-1][:rows].copy() if at_bottom else mask
-    return Sector(mask, (float(sides.x), float(origin_row)), float(far_row - sides.y), at_bottom, is_fan=True)
+    fan = fit_to_edges(vote_for_far_edge(tissue, fan).from_blocks(block), contrast, block)
+    mask = _cropped(fan.mask(contrast.shape), contrast, tissue, block)
+    if at_bottom:
+        return Sector(mask[::-1][:rows].copy(), (fan.x, contrast.shape[0] - 1 - fan.y), fan.depth, True, is_fan=True)
+    return Sector(mask, (fan.x, fan.y), fan.depth, probe_at_bottom=False, is_fan=True)
 
 
-def _within(sides: Sides, tissue: np.ndarray) -> np.ndarray:
+def _opened_over_shadow(fan: Fan, tissue: np.ndarray) -> Fan:
+    """A rib's shadow has an edge as straight as a steered side, but leaves tissue beyond it near the probe."""
+    if fan.left == fan.right:
+        return fan
+    near = replace(fan, depth=(np.flatnonzero(tissue.any(axis=1))[-1] - fan.y) * 0.7)
+    beyond = near.symmetric().mask(tissue.shape) & ~grow(near.mask(tissue.shape), 1, 1)
+    return fan.symmetric() if np.count_nonzero(tissue & beyond) > _STRAY * np.count_nonzero(tissue) else fan
+
+
+def _within(fan: Fan, tissue: np.ndarray) -> np.ndarray:
     """The tissue between the sides, less banners across the tip and shapes that lie apart below the fan."""
-    left, right = sides.columns_at(np.arange(tissue.shape[0])[:, None])
+    left, right = fan.sides_at(np.arange(tissue.shape[0])[:, None])
     columns = np.arange(tissue.shape[1])
     between = (columns >= left - 1) & (columns <= right + 1)
     beside = tissue & ~between & (columns >= left - 12) & (columns <= right + 12)
     is_banner = beside.sum(axis=1) >= 20
     is_banner[int(np.average(np.arange(len(tissue)), weights=tissue.sum(axis=1))) :] = False
     kept = tissue & between & ~is_banner[:, None]
-    labels, count = ndimage.label(grow(kept, 2, 2))
-    areas = np.bincount(labels[kept], minlength=count + 1)
-    if count == 0:
-        return kept
-    last_row = np.flatnonzero((areas > 0.2 * areas.max())[labels].any(axis=1))[-1]
-    kept[last_row + 1 :] = False
+    body_rows = np.flatnonzero(large_shapes(grow(kept, 2, 2), 0.2).any(axis=1))
+    kept[body_rows.max(initial=0) + 1 :] = False
+    # An ECG or its cursor may hang from a flat bottom.
+    widths = np.append(kept.sum(axis=1), [0, 0])
+    cliffs = (widths[:-2] - widths[2:]) * (widths[2:] < widths[:-2] / 2)
+    cliffs[: max(0, body_rows.max(initial=0) - len(kept) // 8)] = 0
+    if cliffs.max() > 2 * _MIN_CUT * widths.max():
+        row = int(cliffs.argmax())
+        kept[row + 1 + (widths[row + 1] > widths[row] / 2) :] = False
     return kept
 
 
-def _viewport(tissue: np.ndarray) -> tuple[int, int, int, int]:
-    """The tissue's first row; then the bottom, left and right, where the screen cuts the fan off straight."""
+def _cropped(mask: np.ndarray, contrast: np.ndarray, tissue: np.ndarray, block: int) -> np.ndarray:
+    """The fan less what the screen cuts off: a flat bottom, the tip or the corners."""
     rows, columns = np.flatnonzero(tissue.any(axis=1)), np.flatnonzero(tissue.any(axis=0))
-    return (
-        rows[0],
-        rows[-1] + 1 if tissue[rows[-1]].sum() > _MIN_CUT * columns.size else tissue.shape[0],
-        columns[0] if tissue[:, columns[0]].sum() > _MIN_CUT * rows.size else 0,
-        columns[-1] + 1 if tissue[:, columns[-1]].sum() > _MIN_CUT * rows.size else tissue.shape[1],
-    )
-
-
-def _fan_mask(sides: Sides, depth: float, aspect: float, shape: tuple[int, ...]) -> np.ndarray:
-    rows = np.arange(shape[0])
-    left, right = sides.columns_at(rows)
-    half_chord = aspect * np.sqrt((depth**2 - (rows - sides.y) ** 2).clip(0)) - 1e-6
-    first = np.ceil(np.maximum(left, sides.x - half_chord)).clip(-1, shape[1]).astype(np.int16)
-    last = np.floor(np.minimum(right, sides.x + half_chord)).clip(-1, shape[1]).astype(np.int16)
-    columns = np.arange(shape[1], dtype=np.int16)
-    return (columns >= first[:, None]) & (columns <= last[:, None])
+    if tissue[rows[-1]].sum() > _MIN_CUT * columns.size:
+        mask[block * (rows[-1] + 1) :] = False
+    ends: list[tuple[slice, ...]] = [(slice(block * max(0, rows[0] - 1)),)]
+    if tissue[:, columns[0]].sum() > _MIN_CUT * rows.size:
+        ends.append(np.s_[:, : block * columns[0]])
+    if tissue[:, columns[-1]].sum() > _MIN_CUT * rows.size:
+        ends.append(np.s_[:, block * (columns[-1] + 1) :])
+    for beyond in ends:
+        # Darkness beyond the tissue is part of the fan, but a cropped tip or corner has other things beside it.
+        shown = contrast[beyond][mask[beyond]]
+        if np.count_nonzero(shown > _OVERLAY) > max(0.02 * shown.size, 4 * block**2):
+            mask[beyond] = False
+    return mask
 
 
 def _picture(tissue: np.ndarray, block: int, shape: tuple[int, ...]) -> Sector:
     mask = np.zeros(shape, dtype=bool)
-    labels, count = ndimage.label(tissue)
-    if count == 0:
+    if not tissue.any():
         return Sector(mask, ((shape[1] - 1) / 2, 0.0), float(shape[0]), probe_at_bottom=False, is_fan=False)
-    areas = np.bincount(labels[tissue])
-    [box] = ndimage.find_objects((areas > 0.1 * areas.max())[labels].view(np.uint8))
+    [box] = ndimage.find_objects(large_shapes(tissue, 0.1).view(np.uint8))
     (top, bottom), (left, right) = ((s.start * block, min(s.stop * block, n)) for s, n in zip(box, shape, strict=True))
     mask[top:bottom, left:right] = True
     return Sector(mask, ((left + right - 1) / 2, float(top)), float(bottom - top), probe_at_bottom=False, is_fan=False)
