@@ -24,6 +24,7 @@ def text_mask(steady: np.ndarray, block: int) -> np.ndarray:
     before, after = wide[:, :-2], wide[:, 2:]
     bright = np.maximum(before, after)
     step = bright - np.minimum(before, after)
+    step *= step >= _above_speckle(bright, step)
     strokes = _strokes(bright, step, rising=after > before)
     text = np.zeros(steady.shape, dtype=bool)
     labels, _ = ndimage.label(grow(pool(strokes, block, np.logical_or), 0, _LETTER_GAP))
@@ -61,6 +62,16 @@ def trace_blocks(steady: np.ndarray, sector: np.ndarray, block: int) -> np.ndarr
     is_trace = np.bincount(labels[pool(ridges & ~sector, block, np.logical_or)], minlength=count + 1) > 0
     is_trace[0] = False
     return grow(is_trace[labels], 1, 1)
+
+
+def _above_speckle(bright: np.ndarray, step: np.ndarray) -> int:
+    """The least step that the picture's own speckle seldom makes. Without it, grainy tissue would read as text."""
+    sample = np.s_[::5, ::3]
+    tissue = bright[sample] >= _INK // 2
+    if tissue.mean() < 0.1:  # what little is lit may be mostly text
+        return 0
+    floor = int(4 * np.median(step[sample][tissue]))
+    return min(floor, _INK) if floor > _STEP else 0  # milder speckle does no harm, and faint letters matter more
 
 
 def _strokes(bright: np.ndarray, step: np.ndarray, rising: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 
 from .fan import Fan
 
+_LEFT, _RIGHT = -1, 1  # the direction along a row that leads out through each side
 _REACHES = (4, 2.5, 1.5)  # blocks searched each way for an edge, round by round
 _CLEAR_EDGE = 20  # grey levels
 _SYMMETRY_WEIGHT = 0.5  # in edge points; the priors decide only what the edges leave open
@@ -15,25 +16,30 @@ _STRAIGHT_SHARE = 0.18  # of a side must lie on a straight edge for it to count 
 
 
 def fit_to_edges(rough: Fan, contrast: np.ndarray, block: int) -> Fan:
-    """A side counts as narrower than the other only if it is seen: the rim of tissue in a dark flank is ragged."""
-    fan = _fitted(rough, contrast, block)
-    if abs(rough.left - rough.right) < 1e-6:
+    """A side counts only if it is seen as a straight edge: the rim of tissue in a dark flank is ragged."""
+    fan = _fitted(rough, contrast, block, (_LEFT, _RIGHT))
+    straight = {outward: _straight_share(fan, contrast, outward, block) for outward in (_LEFT, _RIGHT)}
+    if min(straight.values()) >= _STRAIGHT_SHARE:
         return fan
-    _, gaps, weights = _side(fan, contrast, -1 if fan.left < fan.right else 1, 2 * block, block)
-    if np.count_nonzero((np.abs(gaps) < block / 4) & (weights > 0.25)) >= _STRAIGHT_SHARE * gaps.size:
-        return fan
-    return _fitted(rough.symmetric(), contrast, block)
+    clearer = max(straight, key=lambda outward: straight[outward])
+    dark_is_narrower = (rough.left - rough.right) * clearer < 0
+    return _fitted(rough.symmetric() if dark_is_narrower else rough, contrast, block, (clearer,))
 
 
-def _fitted(rough: Fan, contrast: np.ndarray, block: int) -> Fan:
-    """Robust Gauss-Newton on the distances from the edges to both sides and the far edge."""
+def _straight_share(fan: Fan, contrast: np.ndarray, outward: int, block: int) -> float:
+    _, gaps, weights = _side(fan, contrast, outward, 2 * block, block)
+    return np.count_nonzero((np.abs(gaps) < block / 4) & (weights > 0.25)) / max(1, gaps.size)
+
+
+def _fitted(rough: Fan, contrast: np.ndarray, block: int, sides: tuple[int, ...]) -> Fan:
+    """Robust Gauss-Newton on the distances from the edges to the given sides and the far edge."""
     fan = rough
     # In these units each parameter moves the outline by about a pixel.
     units = np.array([1, 1, 1 / rough.depth, 1 / rough.depth, 1, rough.aspect / rough.depth])
     priors = np.array([[0, 0, 1, -1, 0, 0], [0, 0, 0, 0, 0, 1]])
     for blocks in _REACHES:
         reach = blocks * block + 1
-        parts = [_side(fan, contrast, outward, reach, block) for outward in (-1, 1)]
+        parts = [_side(fan, contrast, outward, reach, block) for outward in sides]
         parts.append(_far_edge(fan, contrast, reach, block))
         jacobian, gaps, weights = (np.concatenate(part) for part in zip(*parts, strict=True))
         drift = (np.array(astuple(rough)) - astuple(fan)) / units

@@ -1,6 +1,7 @@
 """What a user can say about one file, and how each value is written."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
@@ -36,7 +37,7 @@ class FileOptions:
     @classmethod
     def parse(cls, field: str, text: str) -> "FileOptions":
         """Options with one field set from text."""
-        return cls(**{field: _PARSERS[field](text.strip())})
+        return cls(**{field: _PARSERS[field](unicodedata.normalize("NFKC", text).strip())})
 
     @property
     def given(self) -> dict[str, Any]:

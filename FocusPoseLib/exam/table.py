@@ -42,7 +42,7 @@ def read_table(path: Path) -> dict[str, FileOptions]:
         except InputError as error:
             raise InputError(f"{path.name}, line {line}: {error}") from None
         entries[file] = options
-    return entries
+    return {file: options for file, options in entries.items() if options.given}
 
 
 def _records(path: Path) -> Iterator[tuple[int, list[tuple[str, str]]]]:

@@ -1,5 +1,6 @@
 """NRRD (Slicer's sequences too), NIfTI and MetaImage. The first two axes longer than one are columns and rows."""
 
+import gzip
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,7 @@ import SimpleITK as sitk
 
 from ..errors import InputError
 from .header import Header, frame_times
-from .limits import check_fits_memory, is_plausible
+from .limits import check_fits_memory, cut_short, is_plausible
 
 _MS_PER_UNIT = {"s": 1000.0, "ms": 1.0}
 _NIFTI_TIME_UNITS = 0b111000  # of xyzt_units
@@ -27,8 +28,7 @@ class _Layout:
 def read_header(path: Path) -> Header:
     reader = _reader(path)
     size, layout = reader.GetSize(), _layout(reader, path.name)
-    value_bytes = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
-    check_fits_memory(path.name, math.prod(size) * reader.GetNumberOfComponents() * value_bytes)
+    check_fits_memory(path.name, _pixel_bytes(reader))
     across, down = layout.image_axes[:2]
     spacing = (abs(reader.GetSpacing()[across]), abs(reader.GetSpacing()[down]))
     stated = spacing != (1.0, 1.0)  # what writers put when they know no better
@@ -46,6 +46,7 @@ def read_header(path: Path) -> Header:
 def decode(header: Header, indices: Sequence[int]) -> Iterator[np.ndarray]:
     reader = _reader(header.path)
     layout = _layout(reader, header.path.name)
+    _check_nifti_is_whole(header.path, reader)
     image = reader.Execute()
     pixels = sitk.GetArrayViewFromImage(image).reshape(-1, *header.shape, reader.GetNumberOfComponents())
     if layout.frames_are_components:
@@ -60,6 +61,22 @@ def _reader(path: Path) -> sitk.ImageFileReader:
     reader.SetFileName(str(path))
     reader.ReadImageInformation()
     return reader
+
+
+def _pixel_bytes(reader: sitk.ImageFileReader) -> int:
+    value_bytes = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
+    return math.prod(reader.GetSize()) * reader.GetNumberOfComponents() * value_bytes
+
+
+def _check_nifti_is_whole(path: Path, reader: sitk.ImageFileReader) -> None:
+    """ITK reads a NIfTI file that is cut short without complaint."""
+    if not reader.HasMetaDataKey("vox_offset"):
+        return
+    end = int(float(_text(reader, "vox_offset"))) + math.prod(reader.GetSize()) * int(_text(reader, "bitpix")) // 8
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        file.seek(end - 1)
+        if not file.read(1):
+            raise cut_short(path.name)
 
 
 def _layout(reader: sitk.ImageFileReader, name: str) -> _Layout:

@@ -209,6 +209,17 @@ def test_a_file_that_is_cut_short_is_named_without_its_folder(tmp_path):
             assert "Doe" not in str(error.value) and "\n" not in str(error.value)
 
 
+@pytest.mark.parametrize(
+    ("name", "data"), [("a.nii", "a.nii"), ("a.nii.gz", "a.nii.gz"), ("a.mhd", "a.raw"), ("a.mha", "a.mha")]
+)
+def test_a_volume_that_is_cut_short_is_not_filled_in(tmp_path, name, data):
+    noise = np.random.default_rng(0).integers(256, size=FRAMES.shape, dtype=np.uint8)
+    sitk.WriteImage(sitk.GetImageFromArray(noise), str(tmp_path / name))
+    (tmp_path / data).write_bytes((tmp_path / data).read_bytes()[:-2000])
+    with pytest.raises(InputError, match=name):
+        frames_of(tmp_path / name)
+
+
 def test_damaged_bytes_give_frames_or_an_input_error(tmp_path):
     random = np.random.default_rng(0)
     for path in damageable_files(tmp_path / "exam"):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from exam.made_files import Screen, as_rgb, jpeg, with_text
 from PIL import Image, ImageDraw
+from scipy import ndimage
 
 from FocusPoseLib.exam.clip import clip_from_array
 from FocusPoseLib.exam.sector import find_sector
@@ -84,6 +85,12 @@ def test_a_name_is_outside_wherever_it_is_burned_in(corner, count, size, colour)
     assert not sector.mask[ink].any()
     assert sector.origin_px == pytest.approx(SCREEN.origin, abs=1.5)
     assert sector.mask.sum() > 0.88 * SCREEN.mask().sum()
+
+
+def test_harsh_speckle_is_not_text():
+    grain = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=SCREEN.shape), 0.8)
+    picture = ((160 + 50 * grain / grain.std()).clip(0, 255) * SCREEN.mask()).astype(np.uint8)
+    assert find_sector(picture[None]).mask.sum() > 0.93 * SCREEN.mask().sum()
 
 
 def test_a_zoomed_picture_has_no_fan():
