@@ -1,1 +1,24 @@
 """FocusPose: places the 2D views of a focused cardiac ultrasound exam in 3D."""
+
+from importlib import import_module
+from typing import Any
+
+# Imported on first use, so that Slicer and `focuspose --help` never load torch.
+_PUBLIC = {
+    "analyse": "pipeline",
+    "run_cohort": "cohort.runner",
+    "load_result": "results.folder",
+    "save_result": "results.folder",
+    "Models": "networks.inference",
+    "Options": "exam.options",
+    "FileOptions": "exam.options",
+    "InputError": "errors",
+    "SAMPLE_EXAM": "resources",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_PUBLIC[name]}"), name)

@@ -1,0 +1,1 @@
+"""What the networks make of an exam's clips."""

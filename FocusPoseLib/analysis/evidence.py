@@ -1,0 +1,156 @@
+"""Runs the networks over a chosen clip, and over the pairs of views."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+import torch
+
+from FocusPoseLib.analysis.recognition import Recognised
+from FocusPoseLib.anatomy.labels import Contour
+from FocusPoseLib.geometry.canvas import canvas_grid
+from FocusPoseLib.geometry.extraction import fit_line, search_line
+from FocusPoseLib.geometry.lines import chord
+from FocusPoseLib.geometry.pose import Pose, PoseBelief, turn
+from FocusPoseLib.geometry.views import Pair
+from FocusPoseLib.networks.inference import Models
+from FocusPoseLib.networks.joint import CONTOUR_PIXELS
+from FocusPoseLib.networks.resampling import resample_image, resample_labels
+from FocusPoseLib.results.records import FRAME_CONTOUR_GRID, HEATMAP_GRID, KEY_PHASES, AutomaticLine, ViewRecord
+from FocusPoseLib.results.views import view_record
+
+BATCH_FRAMES = 16
+SMALLEST_CAVITY_MM2 = 50.0
+LEAST_CONFIDENCE = 0.02
+PAPER_LINE_SPREAD_MM = 3.0  # only used once a person corrects the paper's lines
+# Small moves of the canvas, in pixels and degrees. Averaging over them takes out what depends on the pixel grid.
+NUDGES = ((0, 0, 0), (3, 1, 3), (-3, 2, -3), (1, -1, -1.5), (-2, 3, 1.5))
+CONTOUR_GRID = canvas_grid(CONTOUR_PIXELS)
+
+
+@dataclass(frozen=True, eq=False)
+class ViewEvidence:
+    record: ViewRecord
+    canvas: np.ndarray  # at end-diastole
+    cells: torch.Tensor
+
+
+def trace_frames(
+    found: Recognised, models: Models, count: int, on_frames: Callable[[int], None] = lambda frames: None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Contours and the cavity's area in the first `count` frames, holding only a batch of the clip at a time."""
+    contours, areas = np.zeros((count, *FRAME_CONTOUR_GRID.shape), np.uint8), np.zeros(count)
+    frames = found.clip.frames()
+    sector = resample_image(found.clip.sector.mask.astype(np.uint8) * 255, found.grid, FRAME_CONTOUR_GRID) > 127
+    for start in range(0, count, BATCH_FRAMES):
+        batch = slice(start, min(start + BATCH_FRAMES, count))
+        logits = models.read(
+            [resample_image(next(frames), found.grid, canvas_grid()) for _ in range(batch.start, batch.stop)]
+        ).contours
+        areas[batch] = logits.softmax(dim=1)[:, Contour.LV].sum(dim=(1, 2)).cpu().numpy()
+        contours[batch] = [
+            resample_labels(frame, CONTOUR_GRID, FRAME_CONTOUR_GRID) * sector for frame in logits.cpu().numpy()
+        ]
+        on_frames(batch.stop - batch.start)
+    return contours, areas
+
+
+def _nudged(image: np.ndarray, nudge: Pose, inverse: bool = False) -> np.ndarray:
+    """A canvas whose millimetres `nudge` maps to the original's."""
+    grid = canvas_grid(len(image))
+    origin, across, down = grid.to_pixels(
+        (nudge.inverse() if inverse else nudge).apply(grid.to_mm([(0, 0), (1, 0), (0, 1)]))[:, :2]
+    )
+    matrix = np.column_stack([across - origin, down - origin, origin])
+    return cv2.warpAffine(
+        image,
+        matrix,
+        image.shape[1::-1],
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE if inverse else cv2.BORDER_CONSTANT,
+    )
+
+
+def _nudges() -> list[Pose]:
+    return [Pose(turn((0, 0, 1), degrees), np.array([x, y, 0.0])) for x, y, degrees in NUDGES]
+
+
+def view_evidence(found: Recognised, file: str, models: Models, on_frames: Callable[[int], None]) -> ViewEvidence:
+    count = found.clip.header.frames
+    frame_contours, areas = trace_frames(found, models, count, on_frames) if count > 1 else (None, None)
+    record = view_record(found.clip, file, found.options, found.grid, areas)
+    nudges, contours, keyed = _nudges(), {}, {}
+    for phase in KEY_PHASES:
+        if (frame := record.key_frame(phase)) is None:
+            continue
+        image = record.loop.images[record.loop.frames.index(frame)]
+        fine = resample_image(image, record.grid, canvas_grid(256))
+        canvases = [
+            cv2.resize(_nudged(fine, nudge), canvas_grid().shape, interpolation=cv2.INTER_AREA) for nudge in nudges
+        ]
+        reading = models.read(canvases)
+        logits = [
+            [_nudged(plane, nudge, inverse=True) for plane in planes]
+            for planes, nudge in zip(reading.contours.cpu().numpy(), nudges, strict=True)
+        ]
+        contours[phase] = resample_labels(np.mean(logits, axis=0), CONTOUR_GRID, record.grid) * (image > 0)
+        keyed[phase] = canvases[0], reading
+    # The probe is held still, so end-systole is a second look at the same pose.
+    beliefs = [belief for _, reading in keyed.values() for belief in models.place(reading, found.view)[0]]
+    poses = [belief.pose @ nudge.inverse() for belief, nudge in zip(beliefs, nudges * len(keyed), strict=True)]
+    predicted = PoseBelief(Pose.mean(poses), np.mean([belief.covariance for belief in beliefs], axis=0))
+    shows_cavity = (contours["ed"] == Contour.LV).sum() * np.prod(record.grid.spacing) > SMALLEST_CAVITY_MM2
+    record = replace(
+        record,
+        confidence=found.chances[found.view] * float(shows_cavity),
+        predicted=predicted,
+        contours=contours,
+        frame_contours=frame_contours,
+    )
+    canvas, reading = keyed["ed"]
+    return ViewEvidence(record, canvas, reading.cells[0])
+
+
+def _stored(heatmap: np.ndarray) -> np.ndarray:
+    return (
+        (cv2.resize(heatmap, HEATMAP_GRID.shape, interpolation=cv2.INTER_AREA).clip(0, 1) * 255)
+        .round()
+        .astype(np.uint8)
+    )
+
+
+def joint_lines(evidence: Mapping[str, ViewEvidence], models: Models) -> dict[Pair, AutomaticLine]:
+    if len(evidence) < 2:
+        return {}
+    poses = {view: seen.record.predicted.pose for view, seen in evidence.items() if seen.record.predicted}
+    maps = models.line_maps(
+        {view: seen.cells for view, seen in evidence.items()},
+        poses,
+        {view: seen.canvas for view, seen in evidence.items()},
+    )
+    lines = {}
+    for pair, line_map in maps.items():
+        record, confidence = evidence[pair[0]].record, float(line_map.heatmap.max())
+        ridge = fit_line(line_map.heatmap) if confidence > LEAST_CONFIDENCE else None
+        ends = None if ridge is None else chord(HEATMAP_GRID.to_mm(ridge), record.outline)
+        points = None if ends is None else record.grid.to_pixels(ends.mean(axis=0) + 0.8 * (ends - ends.mean(axis=0)))
+        lines[pair] = AutomaticLine(points, line_map.spread_mm, confidence, _stored(line_map.heatmap))
+    return lines
+
+
+def paper_lines(records: Mapping[str, ViewRecord], models: Models) -> dict[Pair, AutomaticLine]:
+    heatmaps = models.paper_heatmaps(
+        {view: resample_image(record.image, record.grid, canvas_grid()) for view, record in records.items()}
+    )
+    lines = {}
+    for pair, heatmap in heatmaps.items():
+        record, line = records[pair[0]], canvas_grid().to_mm(search_line(heatmap))
+        ends = chord(line, record.outline)
+        lines[pair] = AutomaticLine(
+            record.grid.to_pixels(line if ends is None else ends),
+            PAPER_LINE_SPREAD_MM,
+            float(heatmap.max()),
+            _stored(heatmap),
+        )
+    return lines

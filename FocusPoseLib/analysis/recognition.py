@@ -1,0 +1,118 @@
+"""Which view a clip shows, which way round it is displayed, and its scale if the file gives none."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from FocusPoseLib.anatomy.labels import Contour
+from FocusPoseLib.exam.clip import Clip
+from FocusPoseLib.exam.naming import view_in_name
+from FocusPoseLib.exam.options import FileOptions
+from FocusPoseLib.geometry.canvas import canvas_grid
+from FocusPoseLib.geometry.coordinates import PixelGrid
+from FocusPoseLib.geometry.views import OTHER, VIEWS
+from FocusPoseLib.networks.inference import Models
+from FocusPoseLib.networks.joint import CLASSES, FLIPS, Reading
+from FocusPoseLib.networks.resampling import resample_image
+from FocusPoseLib.results.views import first_grid, scale_source
+
+SAMPLED_FRAMES = 4
+SAMPLED_SPAN = 24  # about one beat; video must be decoded up to the last frame sampled
+FLIP_EVIDENCE = 4.0  # log odds: most displays are the standard way round, so anatomy must be plain to say otherwise
+DISAGREEMENT_CHANCE = 0.05
+MIRRORED = {"none": "lr", "lr": "none", "ud": "both", "both": "ud"}
+
+
+@dataclass(frozen=True, eq=False)
+class Recognised:
+    clip: Clip
+    options: FileOptions
+    grid: PixelGrid
+    view: str  # one of VIEWS, or OTHER
+    view_source: str  # user, name or image
+    chances: dict[str, float]  # of each view and OTHER, from the image alone
+    heart_size: float  # relative to a typical heart, at this grid's scale
+    quality: float  # for choosing between clips of one view
+
+    @property
+    def seen_view(self) -> str:
+        return max(self.chances, key=lambda view: self.chances[view])
+
+    @property
+    def disagreement(self) -> str | None:
+        """Words for when the image is plainly not what the name or the user says."""
+        if self.chances[self.view] >= DISAGREEMENT_CHANCE:
+            return None
+        seen = "none of the five views" if self.seen_view == OTHER else self.seen_view
+        return f"is {'named' if self.view_source == 'name' else 'given as'} {self.view} but looks like {seen}"
+
+    def at_heart_size(self, size: float) -> "Recognised":
+        x, y = np.multiply(self.grid.spacing, size / self.heart_size)
+        return replace(self, grid=replace(self.grid, spacing=(float(x), float(y))), heart_size=size)
+
+
+def _read(frames: list[np.ndarray], grid: PixelGrid, models: Models) -> Reading:
+    return models.read([resample_image(frame, grid, canvas_grid()) for frame in frames])
+
+
+def _chances(reading: Reading) -> np.ndarray:
+    return reading.classes.softmax(dim=1).mean(dim=0).cpu().numpy()
+
+
+def _best_flip(
+    clip: Clip, options: FileOptions, frames: list[np.ndarray], usual: Reading, models: Models
+) -> str | None:
+    """Another way round, if anatomy is plain about it: the picture must look flipped as it is, and right when turned."""
+    shown = first_grid(clip, options).flip
+    seen = usual.flips.log_softmax(dim=1).mean(dim=0)
+    if options.flip or seen[0] > np.log(0.5):
+        return None
+    # A fan shows which end the probe is at, which leaves only mirroring to decide.
+    candidates = [MIRRORED[shown]] if clip.sector.is_fan else FLIPS[1:]
+    turned = {flip: _read(frames, first_grid(clip, options, flip), models) for flip in candidates}
+    gains = {
+        flip: float(reading.flips.log_softmax(dim=1)[:, 0].mean() - seen[0]) + np.log(1 - _chances(reading)[-1])
+        for flip, reading in turned.items()
+    }
+    best = max(gains, key=lambda flip: gains[flip])
+    return best if gains[best] > FLIP_EVIDENCE else None
+
+
+def recognise(clip: Clip, options: FileOptions, models: Models) -> Recognised:
+    header = clip.header
+    frames = list(
+        clip.frames(
+            np.unique(np.linspace(0, min(header.frames, SAMPLED_SPAN) - 1, SAMPLED_FRAMES).astype(int)).tolist()
+        )
+    )
+    grid = first_grid(clip, options)
+    reading = _read(frames, grid, models)
+    if flip := _best_flip(clip, options, frames, reading, models):
+        grid = first_grid(clip, options, flip)
+        reading = _read(frames, grid, models)
+    named = view_in_name(header.path.name)
+
+    def judged(reading: Reading, grid: PixelGrid) -> Recognised:
+        chances = dict(zip(CLASSES, map(float, _chances(reading)), strict=True))
+        view = options.view or named or max(chances, key=lambda view: chances[view])
+        beliefs, sizes = models.place(reading, max(VIEWS, key=lambda view: chances[view]) if view == OTHER else view)
+        spread = np.mean([np.sqrt(np.trace(belief.covariance[:3, :3])) for belief in beliefs])
+        has_cavity = (reading.contours.argmax(dim=1) == Contour.LV).flatten(1).any(dim=1).float().mean().item()
+        source = "user" if options.view else "name" if named else "image"
+        return Recognised(
+            clip,
+            options,
+            grid,
+            view,
+            source,
+            chances,
+            float(np.clip(sizes.mean(), 0.4, 2.5)),
+            float(chances[view] * has_cavity / spread),
+        )
+
+    recognised = judged(reading, grid)
+    if scale_source(clip, options) == "estimated":
+        # The network is surest of hearts near the typical size, so look again at the scale that gives one.
+        grid = recognised.at_heart_size(1).grid
+        recognised = judged(_read(frames, grid, models), grid).at_heart_size(1)
+    return recognised

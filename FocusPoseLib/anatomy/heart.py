@@ -1,0 +1,212 @@
+"""Turns any label map of a heart into smooth distance fields and landmarks in the heart frame."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from FocusPoseLib.anatomy.frame import heart_frame
+from FocusPoseLib.anatomy.labels import MapLabel
+from FocusPoseLib.errors import InputError
+from FocusPoseLib.geometry.coordinates import LPS_TO_RAS
+from FocusPoseLib.geometry.pose import Pose, unit
+
+# The box of the heart frame that fields cover, as (x, y, z) corners.
+BOX_LOW = np.array([-114.0, -102.0, -78.0])
+BOX_HIGH = np.array([78.0, 78.0, 132.0])
+FIELD_STEP_MM = 1.5
+MAX_VOXELS = 600**3
+GROWN_LV_WALL_MM = 8.5
+GROWN_THIN_WALL_MM = 2.5
+
+
+class Field(IntEnum):
+    """Signed distances in millimetres, negative inside; a `_SIDE` is negative on that chamber's side."""
+
+    LEFT_BLOOD = 0
+    RIGHT_BLOOD = 1
+    LV_OUTER = 2
+    HULL = 3
+    LV_SIDE = 4  # against the left atrium and aorta
+    LA_SIDE = 5  # against the aorta
+    RV_SIDE = 6  # against the right atrium and pulmonary artery
+    RA_SIDE = 7  # against the pulmonary artery
+
+
+@dataclass(frozen=True)
+class Valve:
+    centre: np.ndarray
+    flow: np.ndarray  # unit vector, the way the blood goes
+    radius: float
+
+
+@dataclass(frozen=True)
+class LabelMap:
+    labels: np.ndarray  # indexed (k, j, i)
+    ijk_to_ras: np.ndarray
+
+    @classmethod
+    def read(cls, path: Path) -> LabelMap:
+        reader = sitk.ImageFileReader()
+        reader.SetFileName(str(path))
+        try:
+            reader.ReadImageInformation()
+            if reader.GetDimension() != 3 or np.prod(reader.GetSize(), dtype=float) > MAX_VOXELS:
+                raise InputError(f"{path.name} is not a 3D label map of at most 600 x 600 x 600 voxels")
+            image = reader.Execute()
+        except RuntimeError as error:
+            raise InputError(f"{path.name} cannot be read as a label map") from error
+        ijk_to_lps = np.eye(4)
+        ijk_to_lps[:3, :3] = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
+        ijk_to_lps[:3, 3] = image.GetOrigin()
+        return cls(sitk.GetArrayFromImage(image).astype(np.uint8), LPS_TO_RAS @ ijk_to_lps)
+
+    def points(self, mask: np.ndarray) -> np.ndarray:
+        return np.argwhere(mask)[:, ::-1] @ self.ijk_to_ras[:3, :3].T + self.ijk_to_ras[:3, 3]
+
+    def on_field_grid(self, heart_to_ras: Pose) -> np.ndarray:
+        grid_to_heart = np.diag([FIELD_STEP_MM] * 3 + [1.0])
+        grid_to_heart[:3, 3] = BOX_LOW
+        grid_to_ijk = np.linalg.inv(self.ijk_to_ras) @ heart_to_ras.matrix @ grid_to_heart
+        shape = tuple(np.round((BOX_HIGH - BOX_LOW) / FIELD_STEP_MM).astype(int)[::-1] + 1)
+        return ndimage.affine_transform(self.labels, grid_to_ijk[2::-1, 2::-1], grid_to_ijk[2::-1, 3], shape, order=0)
+
+
+@dataclass(frozen=True)
+class Heart:
+    fields: np.ndarray  # (z, y, x, Field) over the box
+    apex: np.ndarray
+    mitral: Valve
+    tricuspid: Valve
+    aortic: Valve
+    centres: dict[MapLabel, np.ndarray]  # of the four chambers
+    to_ras: Pose
+
+    @classmethod
+    def from_label_map(cls, label_map: LabelMap) -> Heart:
+        chambers = (MapLabel.LV, MapLabel.RV, MapLabel.LA, MapLabel.RA)
+        missing = [label.name for label in chambers if not (label_map.labels == label).any()]
+        if missing:
+            raise InputError(f"The label map has no {', '.join(missing)} (labels 1, 3, 4 and 5 are LV, RV, LA and RA)")
+        label_map = LabelMap(_blood_pools(label_map.labels), label_map.ijk_to_ras)
+        centres = {label: label_map.points(label_map.labels == label).mean(axis=0) for label in chambers}
+        mitral = _valve_between(label_map, MapLabel.LA, MapLabel.LV)
+        tricuspid = _valve_between(label_map, MapLabel.RA, MapLabel.RV)
+        cavity = label_map.points(label_map.labels == MapLabel.LV)
+        reach = np.linalg.norm(cavity - mitral.centre, axis=1)
+        tip = cavity[reach > reach.max() - 8].mean(axis=0)
+        apex = mitral.centre + unit(tip - mitral.centre) * reach.max()
+        to_ras = heart_frame(apex, mitral.centre, tricuspid.centre)
+        to_heart = to_ras.inverse()
+
+        def in_heart(valve: Valve) -> Valve:
+            return Valve(to_heart.apply(valve.centre), to_heart.rotation @ valve.flow, valve.radius)
+
+        labels = label_map.on_field_grid(to_ras)
+        if (label_map.labels == MapLabel.AORTA).any():
+            aortic = in_heart(_valve_between(label_map, MapLabel.LV, MapLabel.AORTA))
+        else:
+            aortic = _add_aorta(labels, in_heart(mitral))
+        centres = {label: to_heart.apply(centre) for label, centre in centres.items()}
+        return cls(
+            _fields(labels), to_heart.apply(apex), in_heart(mitral), in_heart(tricuspid), aortic, centres, to_ras
+        )
+
+
+def _blood_pools(labels: np.ndarray) -> np.ndarray:
+    """Leaflets and papillary muscles are drawn by the simulator, so here they join the blood."""
+    pools = {
+        MapLabel.MITRAL: MapLabel.LA,
+        MapLabel.TRICUSPID: MapLabel.RA,
+        MapLabel.AORTIC: MapLabel.AORTA,
+        MapLabel.PULMONARY: MapLabel.PULMONARY_ARTERY,
+        MapLabel.PAPILLARY: MapLabel.LV,
+    }
+    table = np.arange(256, dtype=np.uint8)
+    table[list(pools)] = list(pools.values())
+    labels = table[labels]
+    if not (labels == MapLabel.LV_WALL).any():  # in CT blood pools, a shut valve is a gap
+        for ventricle, beyond in (
+            (MapLabel.LV, MapLabel.LA),
+            (MapLabel.LV, MapLabel.AORTA),
+            (MapLabel.RV, MapLabel.RA),
+        ):
+            near_both = [ndimage.binary_dilation(labels == label, iterations=5) for label in (ventricle, beyond)]
+            labels[(labels == 0) & near_both[0] & near_both[1]] = beyond
+    return labels
+
+
+def _valve_between(label_map: LabelMap, upstream: MapLabel, downstream: MapLabel) -> Valve:
+    before, after = label_map.labels == upstream, label_map.labels == downstream
+    touching = label_map.points(ndimage.binary_dilation(before, iterations=2) & after)
+    if len(touching) < 20:
+        raise InputError(f"In the label map, {upstream.name} does not touch {downstream.name}")
+    centre = touching.mean(axis=0)
+    spreads, axes = np.linalg.eigh(np.cov(touching.T))
+    beyond = label_map.points(after)
+    nearby = beyond[np.linalg.norm(beyond - centre, axis=1) < 25].mean(axis=0)
+    flow = axes[:, 0] * np.sign(axes[:, 0] @ (nearby - centre))
+    return Valve(centre - flow, flow, float(np.sqrt(2 * (spreads[1] + spreads[2]))))
+
+
+def _add_aorta(labels: np.ndarray, mitral: Valve) -> Valve:
+    """Bores a typical root into a map that has none."""
+    valve = Valve(mitral.centre + np.array([-15.0, -21.0, 0.0]), unit([-0.3, -0.45, 0.85]), 12.0)
+    offsets = np.moveaxis(np.indices(labels.shape)[::-1], 0, -1) * FIELD_STEP_MM + BOX_LOW - valve.centre
+    along = offsets @ valve.flow
+    across = np.sqrt(np.maximum((offsets**2).sum(axis=-1) - along**2, 0))
+    labels[(across < valve.radius + 6) & (along > 0) & (along < 55)] = MapLabel.AORTIC_WALL
+    labels[(across < valve.radius + 3) & (along > 0) & (along < 55)] = MapLabel.AORTA
+    labels[(across < valve.radius) & (along <= 0) & (along > -18)] = MapLabel.LV
+    return valve
+
+
+def _distance(mask: np.ndarray) -> np.ndarray:
+    if not mask.any():
+        return np.full(mask.shape, 100, np.float32)
+    image = sitk.GetImageFromArray(mask.astype(np.uint8))
+    voxels = sitk.GetArrayFromImage(sitk.SignedMaurerDistanceMap(image, squaredDistance=False))
+    # The filter measures from the centres of the outermost voxels, corner neighbours included.
+    return ndimage.gaussian_filter(np.where(mask, np.minimum(voxels - 0.3, -0.5), voxels - 0.5), 0.8) * FIELD_STEP_MM
+
+
+def _closed(mask: np.ndarray, radius_mm: float) -> np.ndarray:
+    return mask | (_distance(_distance(mask) < radius_mm) < -radius_mm)
+
+
+def _fields(labels: np.ndarray) -> np.ndarray:
+    has_walls = (labels == MapLabel.LV_WALL).any()
+    cavity = labels == MapLabel.LV
+    if not has_walls:  # blood pools from CT are hollowed by trabeculae, which count as cavity
+        cavity = _closed(cavity, 9) & np.isin(labels, (0, MapLabel.LV))
+    lv = _distance(cavity)
+    rv, la, ra, aorta, artery = (
+        _distance(labels == label) for label in range(MapLabel.RV, MapLabel.PULMONARY_ARTERY + 1)
+    )
+    left = cavity | np.isin(labels, (MapLabel.LA, MapLabel.AORTA))
+    right = np.isin(labels, (MapLabel.RV, MapLabel.RA, MapLabel.PULMONARY_ARTERY))
+    lv_side = lv - np.minimum(la, aorta)
+    left_blood, right_blood = _distance(left), _distance(right)
+    if has_walls:
+        outer, body = cavity | (labels == MapLabel.LV_WALL), labels > 0
+    else:
+        outer = (lv < GROWN_LV_WALL_MM) & (lv_side < 0) & (right_blood > 0)
+        # CT also shows the arch and the descending aorta, which lie outside the pericardium.
+        near = np.minimum.reduce([lv, rv, la + 25, ra + 10]) < 35
+        body = outer | (near & (np.minimum(left_blood, right_blood) < GROWN_THIN_WALL_MM))
+    fields = {
+        Field.LEFT_BLOOD: left_blood,
+        Field.RIGHT_BLOOD: right_blood,
+        Field.LV_OUTER: _distance(outer),
+        Field.HULL: _distance(_closed(body, 10)),
+        Field.LV_SIDE: lv_side,
+        Field.LA_SIDE: la - aorta,
+        Field.RV_SIDE: rv - np.minimum(ra, artery),
+        Field.RA_SIDE: ra - artery,
+    }
+    return np.stack([fields[field] for field in Field], axis=-1).astype(np.float32)

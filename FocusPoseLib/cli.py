@@ -1,0 +1,114 @@
+"""The `focuspose` command's arguments. The commands themselves are imported only when one runs."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from FocusPoseLib.errors import InputError
+
+TRAINABLE = ("joint", "triplets", "calipers", "heart-shape", "ventricle-shape", "pose-prior")
+EVALUATIONS = (
+    "poses",
+    "views",
+    "corrections",
+    "volumes",
+    "calipers",
+    "recognition",
+    "real",
+    "reviewed",
+    "triplet-choice",
+)
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="focuspose", description="Places the 2D views of a cardiac ultrasound exam in 3D. For research use only."
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    model = argparse.ArgumentParser(add_help=False)
+    model.add_argument("--model", type=Path, metavar="FOLDER", help="a model folder to use in place of the shipped one")
+    files = argparse.ArgumentParser(add_help=False, parents=[model])
+    files.add_argument("--table", type=Path, metavar="CSV", help="views, spacings, flips and frames, a row per file")
+    files.add_argument(
+        "--view", action="append", metavar="VIEW=FILE", help="A4C, A2C, PLAX, PSAX, SX, or other to leave it out"
+    )
+    files.add_argument("--spacing", action="append", metavar="FILE=MM", help="millimetres per pixel")
+    files.add_argument(
+        "--flip", action="append", metavar="FILE=lr|ud|both|none", help="how the display differs from the standard one"
+    )
+    files.add_argument("--frame", action="append", metavar="FILE=N", help="the end-diastolic frame, counted from 0")
+
+    demo = commands.add_parser("demo", help="run the bundled exam and compare it with its truth")
+    demo.add_argument("-o", "--output", type=Path, default=Path("demo-output"), metavar="DIR")
+
+    run = commands.add_parser("run", parents=[files], help="place and measure exams")
+    run.add_argument("exams", nargs="+", type=Path, metavar="EXAM", help="a folder or a single file")
+    run.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    run.add_argument("--method", choices=("joint", "triplets"), default="joint")
+    run.add_argument("--number-exams", action="store_true", help="replace folder and file names by numbers")
+    run.add_argument("--workers", type=_positive, metavar="N", help="processes to use (default: by cores and exams)")
+
+    inspect = commands.add_parser("inspect", parents=[files], help="show how files are read")
+    inspect.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    inspect.add_argument("--json", action="store_true")
+
+    simulate = commands.add_parser("simulate", help="write simulated exams as DICOM, with their truth")
+    simulate.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    simulate.add_argument("--count", type=_positive, default=1)
+    simulate.add_argument("--frames", type=_positive, default=20, help="per clip, at 20 a beat; 1 gives stills")
+    simulate.add_argument("--seed", type=int, default=0)
+    simulate.add_argument(
+        "--heart", type=Path, action="append", metavar="LABEL_MAP", help="in place of the shape model"
+    )
+    simulate.add_argument("--refused", action="store_true", help="add the views that FocusPose should refuse")
+
+    sources = argparse.ArgumentParser(add_help=False, parents=[model])
+    sources.add_argument("--data", type=Path, metavar="FOLDER", help="the folder with hearts/ and camus/")
+    sources.add_argument("--exams", type=Path, metavar="FOLDER", help="reviewed results, or exams with tracked poses")
+    sources.add_argument(
+        "--fold", type=int, choices=range(1, 6), default=1, help="the fifth of the patients that is held out"
+    )
+
+    train = commands.add_parser("train", parents=[sources], help="rebuild a model, or fine-tune it on your exams")
+    train.add_argument("what", nargs="?", choices=TRAINABLE, default="joint")
+    train.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="DIR", help="a model folder; run again to resume"
+    )
+    train.add_argument("--minutes", type=float, help="of processor time (default: what the shipped model had)")
+    train.add_argument("--seed", type=int, default=0)
+    train.add_argument("--no-camus", action="store_true", help="leave out the non-commercial data")
+    train.add_argument("--cross-validate", action="store_true", help="fine-tune and score each of the five folds")
+
+    evaluate = commands.add_parser("evaluate", parents=[sources], help="measure accuracy against baselines")
+    evaluate.add_argument("what", nargs="?", choices=EVALUATIONS, help="default: poses, or reviewed with --exams")
+    evaluate.add_argument("--split", choices=("test", "validation"), default="test")
+    evaluate.add_argument("--count", type=_positive, help="of simulated exams")
+
+    benchmark = commands.add_parser("benchmark", help="time every stage beside the paper's pipeline written plainly")
+    benchmark.add_argument("--quick", action="store_true", help="small inputs only")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    from FocusPoseLib import commands
+
+    try:
+        return getattr(commands, arguments.command)(arguments) or 0
+    except InputError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except KeyboardInterrupt:
+        print("focuspose: stopped; what was finished is kept", file=sys.stderr)
+        return 130
+    print(f"focuspose: {message}", file=sys.stderr)
+    return 1

@@ -1,0 +1,1 @@
+"""Many exams into one output folder."""

@@ -1,0 +1,49 @@
+"""report.html: every exam with its picture, most doubtful first, in one file."""
+
+import base64
+import io
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from FocusPoseLib.cohort.summary import by_doubt
+from FocusPoseLib.files import replacing
+from FocusPoseLib.results.folder import PICTURE
+
+PAGE = "report.html"
+HEAD = """<!doctype html><html lang="en"><meta charset="utf-8"><title>FocusPose report</title>
+<meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<style>body{font:16px system-ui,sans-serif;max-width:945px;margin:2em auto;padding:0 1em;overflow-wrap:anywhere}
+section{border-top:1px solid #ccc;margin-top:1.5em}img{max-width:100%}h2 small{font-weight:400;color:#555}</style>
+<h1>FocusPose report</h1>
+"""
+
+
+def _picture(path: Path) -> str:
+    if not path.is_file():
+        return ""
+    buffer = io.BytesIO()
+    with Image.open(path) as picture:
+        picture.resize((picture.width * 3 // 4, picture.height * 3 // 4)).save(buffer, "JPEG", quality=70)
+    return f'<img alt="The views with their lines" src="data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}">'
+
+
+def _section(row: dict[str, Any], output: Path) -> str:
+    if row["status"] != "ok":
+        state, remark, picture = "failed", row["error"], ""
+    else:
+        state = ", ".join([f"placement {row['verdict']}", *(name for name in ("corrected", "reviewed") if row[name])])
+        remark, picture = row["warnings"], _picture(output / row["exam"] / PICTURE)
+    return f"<section><h2>{escape(row['exam'])} <small>{escape(state)}</small></h2><p>{escape(remark)}</p>{picture}</section>\n"
+
+
+def write_page(rows: list[dict[str, Any]], output: Path) -> None:
+    failed = sum(row["status"] != "ok" for row in rows)
+    with replacing(output / PAGE) as scratch, scratch.open("w", encoding="utf-8", errors="replace") as page:
+        page.write(
+            f"{HEAD}<p>Exams: {len(rows)}. Failed: {failed}. The most doubtful come first. For research use only.</p>\n"
+        )
+        page.writelines(_section(row, output) for row in by_doubt(rows))

@@ -1,0 +1,156 @@
+"""What each `focuspose` command does and prints. Each imports only what it needs."""
+
+import json
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from FocusPoseLib.errors import InputError
+from FocusPoseLib.exam.options import Options
+
+MAX_SIMULATED_FRAMES = 1000
+
+
+def _options(arguments: Namespace) -> Options:
+    return Options.from_arguments(arguments.view, arguments.spacing, arguments.flip, arguments.frame, arguments.table)
+
+
+def _run_exams(paths: list[Path], output: Path, **settings: Any) -> list[Path]:
+    """Returns the result folders, or none if any exam failed."""
+    from FocusPoseLib.cohort.runner import run_cohort
+    from FocusPoseLib.results.folder import REPORT
+
+    with tqdm(total=1.0, bar_format="{l_bar}{bar}| {elapsed}<{remaining}", disable=None, leave=False) as bar:
+
+        def progress(share: float, doing: str) -> None:
+            bar.set_description(doing, refresh=False)
+            bar.update(share - bar.n)
+
+        outcomes = run_cohort(paths, output, progress=progress, **settings)
+    for outcome in outcomes:
+        if outcome.error:
+            print(f"focuspose: {outcome.exam.name}: {outcome.error}", file=sys.stderr)
+            continue
+        report = json.loads((outcome.folder / REPORT).read_bytes())
+        print(f"{outcome.exam.name}: {' '.join(report['views'])}, placement {report['verdict']} -> {outcome.folder}")
+        for remark in [
+            *report["warnings"],
+            *(
+                f"Passed over {file}: {why}"
+                for file, why in report["passed_over"].items()
+                if why not in report["warnings"]
+            ),
+        ]:
+            print(f"  {remark}")
+    return [] if any(outcome.error for outcome in outcomes) else [outcome.folder for outcome in outcomes]
+
+
+def run(arguments: Namespace) -> int:
+    settings = {name: getattr(arguments, name) for name in ("method", "model", "number_exams", "workers")}
+    return 0 if _run_exams(arguments.exams, arguments.output, options=_options(arguments), **settings) else 1
+
+
+def demo(arguments: Namespace) -> int:
+    from FocusPoseLib.resources import SAMPLE_EXAM, SAMPLE_TRUTH
+    from FocusPoseLib.results.comparison import errors_against, mean_pose_errors
+    from FocusPoseLib.results.folder import PICTURE, load_result
+
+    folders = _run_exams([SAMPLE_EXAM], arguments.output)
+    if not folders:
+        return 1
+    result, truth = load_result(folders[0]), json.loads(SAMPLE_TRUTH.read_bytes())
+    print("\nThe exam is simulated, so its truth is known. Pose error relative to A4C (and that of the mean pose):")
+    baseline = mean_pose_errors(result, truth)
+    for view, (degrees, millimetres) in errors_against(result, truth).items():
+        print(
+            f"  {view:5}{degrees:5.1f} deg {millimetres:5.1f} mm   ({baseline[view][0]:.1f} deg, {baseline[view][1]:.1f} mm)"
+        )
+    for name in ("edv_ml", "ef_percent", "lvidd_mm"):
+        value = result.measurements.figures[name]
+        print(f"  {name:11}{'withheld' if value is None else f'{value:6.1f}'}   (truth {truth[name]:.1f})")
+    print(f"Picture: {folders[0] / PICTURE}")
+    return 0
+
+
+def inspect(arguments: Namespace) -> int:
+    from FocusPoseLib.analysis.inspection import inspect_file
+    from FocusPoseLib.exam.discovery import find_exams
+    from FocusPoseLib.networks.inference import Models
+
+    options, models = _options(arguments), Models(arguments.model)
+    files = [
+        file
+        for path in arguments.files
+        for file in ([file for exam in find_exams([path]) for file in exam.files] if path.is_dir() else [path])
+    ]
+    rows = [
+        inspect_file(file, options.for_file(file), models)
+        for file in tqdm(files, unit="file", disable=None, leave=False)
+    ]
+    if arguments.json:
+        print(json.dumps(rows, indent=1))
+    else:
+        for row in rows:
+            print(row["file"])
+            always = {"view": "none", "spacing_mm": "not calibrated"} if not row["error"] else {}
+            for key, value in list(row.items())[1:]:
+                if value not in (None, []) or key in always:
+                    print(
+                        f"  {key:21}{always[key] if value is None else '; '.join(map(str, value)) if isinstance(value, list) else value}"
+                    )
+    return int(any(row["error"] for row in rows))
+
+
+def simulate(arguments: Namespace) -> None:
+    from FocusPoseLib.geometry.views import VIEWS
+    from FocusPoseLib.simulation.cohort import Cohort
+    from FocusPoseLib.simulation.export import write_exam
+    from FocusPoseLib.simulation.probe import REFUSED_VIEWS
+
+    if arguments.frames > MAX_SIMULATED_FRAMES or arguments.seed < 0:
+        raise InputError(f"--frames may be at most {MAX_SIMULATED_FRAMES}, and --seed must not be negative")
+    cohort = Cohort.from_files(arguments.heart) if arguments.heart else Cohort.from_shape_model()
+    exams = cohort.exams(arguments.count, arguments.seed, VIEWS + REFUSED_VIEWS * arguments.refused)
+    for index, exam in enumerate(tqdm(exams, total=arguments.count, unit="exam", disable=None, leave=False)):
+        name = f"simulated_{arguments.seed}_{index:04}"
+        write_exam(exam, arguments.output / name, name, arguments.frames)
+        print(arguments.output / name)
+
+
+def train(arguments: Namespace) -> None:
+    from FocusPoseLib.training.recipes import Job, run_job
+
+    job = Job(
+        arguments.output,
+        arguments.data,
+        arguments.minutes,
+        arguments.seed,
+        not arguments.no_camus,
+        arguments.model,
+        arguments.exams,
+        arguments.fold,
+    )
+    run_job(arguments.what, job, arguments.cross_validate)
+    print(f"The model folder is {arguments.output}")
+
+
+def evaluate(arguments: Namespace) -> None:
+    from FocusPoseLib.evaluation.catalogue import EVALUATIONS
+    from FocusPoseLib.evaluation.trial import Trial
+    from FocusPoseLib.networks.inference import Models
+
+    trial = Trial(
+        Models(arguments.model), arguments.data, arguments.split, arguments.count, arguments.exams, arguments.fold
+    )
+    for table in EVALUATIONS[arguments.what or ("reviewed" if arguments.exams else "poses")](trial):
+        print(table, end="\n\n", flush=True)
+
+
+def benchmark(arguments: Namespace) -> None:
+    from FocusPoseLib.evaluation.benchmark import benchmark_tables
+
+    for table in benchmark_tables(arguments.quick):
+        print(table, end="\n\n", flush=True)

@@ -1,0 +1,63 @@
+"""The triplet equations of Freitas et al.: three planes meet in one point, which each image shows."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+from scipy.optimize import least_squares
+from scipy.spatial.transform import Rotation
+
+from FocusPoseLib.errors import InputError
+from FocusPoseLib.geometry.lines import meeting_point
+from FocusPoseLib.geometry.pose import Pose
+from FocusPoseLib.geometry.views import REFERENCE_VIEW, VIEWS, Pair
+
+Triplet = tuple[str, str, str]
+ALL_TRIPLETS: tuple[Triplet, ...] = tuple(combinations(VIEWS, 3))
+# The three whose points are worst on validation exams; `focuspose evaluate triplet-choice` ranks them.
+LEFT_OUT: tuple[Triplet, ...] = (("A4C", "A2C", "PLAX"), ("A4C", "A2C", "SX"), ("A4C", "PLAX", "SX"))
+
+
+def triplet_points(triplet: Triplet, lines: Mapping[Pair, np.ndarray]) -> np.ndarray:
+    """(3, 2): the triplet's common point in each of its images."""
+    return np.stack([meeting_point(*(lines[view, other] for other in triplet if other != view)) for view in triplet])
+
+
+def fixes_every_pose(triplets: Sequence[Triplet]) -> bool:
+    """A plane needs three points, and those that share a second view lie on one line."""
+    for view in VIEWS:
+        own = [set(triplet) for triplet in triplets if view in triplet]
+        if len(own) < 3 or len(set.intersection(*own)) > 1:
+            return False
+    return True
+
+
+def solve_triplets(lines: Mapping[Pair, np.ndarray], start: Mapping[str, Pose]) -> dict[str, Pose]:
+    """Solves by least squares from `start`, with the reference view held where `start` has it."""
+    used = [triplet for triplet in ALL_TRIPLETS if triplet not in LEFT_OUT]
+    missing = {(view, other) for triplet in used for view in triplet for other in triplet if view != other} - set(lines)
+    if missing:
+        raise InputError(
+            "The triplets method needs a line for " + ", ".join(f"{other} in {view}" for view, other in sorted(missing))
+        )
+    points = [triplet_points(triplet, lines) for triplet in used]
+    free = [view for view in VIEWS if view != REFERENCE_VIEW]
+
+    def poses_at(unknowns: np.ndarray) -> dict[str, Pose]:
+        rows = unknowns.reshape(-1, 6)
+        turns = Rotation.from_rotvec(rows[:, :3]).as_matrix()
+        return dict(start) | {
+            view: start[view] @ Pose(turned, row[3:]) for view, turned, row in zip(free, turns, rows, strict=True)
+        }
+
+    def gaps(unknowns: np.ndarray) -> np.ndarray:
+        poses = poses_at(unknowns)
+        placed = np.array(
+            [
+                [poses[view].apply(point) for view, point in zip(triplet, seen, strict=True)]
+                for triplet, seen in zip(used, points, strict=True)
+            ]
+        )
+        return (placed - np.roll(placed, 1, axis=1)).ravel()
+
+    return poses_at(least_squares(gaps, np.zeros(6 * len(free)), method="lm", ftol=1e-5, max_nfev=1500).x)

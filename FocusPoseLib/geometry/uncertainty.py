@@ -1,0 +1,78 @@
+"""What a solution's covariance says about errors, and about which line is most worth setting by hand."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.special import gammaincinv
+
+from FocusPoseLib.geometry.solver import LineEvidence, Problem, Solution, cross_matrices
+from FocusPoseLib.geometry.views import Pair
+
+# Set on validation exams, so that the bounds hold nine errors in ten.
+DEGREES_CALIBRATION = 1.0
+MILLIMETRES_CALIBRATION = 1.0
+HAND_NOISE_MM = 1.5
+
+
+def _error_jacobians(solution: Solution, centres_mm: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Per view, how the offsets change its pose relative to the first view: 3 rows of degrees, then 3 of mm."""
+    views = list(solution.poses)
+    reference = solution.poses[views[0]].inverse()
+    jacobians = {}
+    for index, view in enumerate(views[1:], 1):
+        pose = solution.poses[view]
+        relative, centre = reference.rotation @ pose.rotation, pose.apply(centres_mm[view])
+        jacobian = np.zeros((6, len(views), 6))
+        jacobian[:3, 0, :3], jacobian[:3, index, :3] = np.degrees(np.eye(3)), -np.degrees(relative)
+        jacobian[3:, 0] = np.hstack([-cross_matrices(reference.rotation @ centre), np.eye(3)])
+        jacobian[3:, index] = relative @ np.hstack([cross_matrices(centre @ pose.rotation), -np.eye(3)])
+        jacobians[view] = jacobian.reshape(6, -1)
+    return jacobians
+
+
+def _length_bound(covariance: np.ndarray) -> float:
+    """The 90th percentile of a Gaussian vector's length, from a gamma distribution with the same moments."""
+    mean, variance = np.trace(covariance), 2 * (covariance**2).sum()
+    return float(np.sqrt(gammaincinv(mean**2 / variance, 0.9) * variance / mean))
+
+
+def error_bounds(solution: Solution, centres_mm: Mapping[str, np.ndarray]) -> dict[str, tuple[float, float]]:
+    """90% bounds in degrees and millimetres, for every view but the first, which they are relative to."""
+    bounds = {}
+    for view, jacobian in _error_jacobians(solution, centres_mm).items():
+        covariance = jacobian @ solution.covariance @ jacobian.T
+        bounds[view] = (
+            DEGREES_CALIBRATION * _length_bound(covariance[:3, :3]),
+            MILLIMETRES_CALIBRATION * _length_bound(covariance[3:, 3:]),
+        )
+    return bounds
+
+
+def rank_pairs(
+    solution: Solution, centres_mm: Mapping[str, np.ndarray], crossings: Mapping[Pair, list[LineEvidence]]
+) -> list[Pair]:
+    """Orders pairs so that each, if set by hand after those before it, removes the most error."""
+    views, errors = list(solution.poses), np.stack(list(_error_jacobians(solution, centres_mm).values()))
+    seen = [pose.inverse() for pose in solution.poses.values()]
+    state = np.stack([pose.rotation for pose in seen]), np.stack([pose.translation for pose in seen])
+    beliefs = [(views[0], solution.belief(views[0]))]
+    observed = {
+        pair: Problem(views, lines, beliefs).line_residuals(*state)[1].reshape(-1, 6 * len(views))
+        for pair, lines in crossings.items()
+    }
+
+    def after(covariance: np.ndarray, pair: Pair) -> np.ndarray:
+        shared = covariance @ observed[pair].T
+        return covariance - shared @ np.linalg.solve(
+            observed[pair] @ shared + HAND_NOISE_MM**2 * np.eye(shared.shape[1]), shared.T
+        )
+
+    def total_error(covariance: np.ndarray) -> float:
+        return float(np.sqrt(((errors @ covariance) * errors).reshape(-1, 3 * len(covariance)).sum(axis=1)).sum())
+
+    order: list[Pair] = []
+    covariance = solution.covariance
+    while outcomes := {pair: after(covariance, pair) for pair in crossings if pair not in order}:
+        order.append(min(outcomes, key=lambda pair: total_error(outcomes[pair])))
+        covariance = outcomes[order[-1]]
+    return order

@@ -1,0 +1,33 @@
+"""Parts that the networks share."""
+
+import torch
+from monai.networks.blocks import Convolution
+from torch import Tensor, nn
+
+
+def convolution(inputs: int, outputs: int, stride: int = 1, kernel: int = 3, groups: int = 1) -> nn.Module:
+    return Convolution(
+        2,
+        inputs,
+        outputs,
+        stride,
+        kernel,
+        adn_ordering="NA",
+        act=("relu", {"inplace": True}),
+        norm="batch",
+        bias=False,
+        groups=groups,
+    )
+
+
+def standardise(images: Tensor) -> Tensor:
+    """uint8 (n, rows, columns), zero outside the sector, to (n, 1, rows, columns) with gain taken out."""
+    grey = images[:, None].float()
+    count = (grey > 0).sum(dim=(2, 3), keepdim=True).clamp(min=1)
+    mean = grey.sum(dim=(2, 3), keepdim=True) / count
+    spread = (grey.square().sum(dim=(2, 3), keepdim=True) / count - mean.square()).clamp(min=16).sqrt()
+    return ((grey - mean) / spread).contiguous(memory_format=torch.channels_last)
+
+
+def enlarge(features: Tensor, factor: int = 2) -> Tensor:
+    return nn.functional.interpolate(features, scale_factor=factor, mode="bilinear")

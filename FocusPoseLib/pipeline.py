@@ -1,0 +1,129 @@
+"""Exam in, result out: the one path that the command line, Python and Slicer all take."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from FocusPoseLib.analysis.evidence import ViewEvidence, joint_lines, paper_lines, view_evidence
+from FocusPoseLib.analysis.selection import Selection, advantage, consider, shared_heart_size
+from FocusPoseLib.errors import InputError
+from FocusPoseLib.exam.clip import Clip, open_clip
+from FocusPoseLib.exam.discovery import ExamFiles, find_exams
+from FocusPoseLib.exam.options import FileOptions, Options
+from FocusPoseLib.geometry.views import VIEWS
+from FocusPoseLib.networks.inference import Models
+from FocusPoseLib.results.result import Result
+from FocusPoseLib.results.views import check_frame, scale_source
+
+METHODS = ("joint", "triplets")
+FLIP_WORDS = {"lr": "mirrored", "ud": "upside down", "both": "turned by half a circle"}
+
+Progress = Callable[[float, str], None]  # the share that is done, and what is being done
+
+
+@dataclass(frozen=True)
+class Source:
+    """A clip that is opened only when it is needed, and what the user said about it."""
+
+    open: Callable[[], Clip]
+    options: FileOptions
+
+
+def exam_sources(exam: ExamFiles, options: Options | None = None) -> dict[str, Source]:
+    options = options or Options()
+    return {
+        path.relative_to(exam.root).as_posix(): Source(partial(open_clip, path), options.for_file(path))
+        for path in exam.files
+    }
+
+
+def analyse(
+    exam: Path | str,
+    options: Options | None = None,
+    method: str = "joint",
+    models: Models | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """The result for a folder or file that holds one exam."""
+    exams = find_exams([exam])
+    if len(exams) > 1:
+        raise InputError(f"{Path(exam).name} holds {len(exams)} exams; choose one of them, or run them as a cohort")
+    if options:
+        options.check(exams)
+    return analyse_sources(exams[0].name, exam_sources(exams[0], options), method, models, progress)
+
+
+def analyse_sources(
+    name: str,
+    sources: Mapping[str, Source],
+    method: str = "joint",
+    models: Models | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """`sources` are keyed by the file names that the result will give."""
+    if method not in METHODS:
+        raise InputError(f"{method!r} is not a method; use {' or '.join(METHODS)}")
+    models, progress = models or Models(), progress or (lambda share, task: None)
+    models.joint  # noqa: B018 - a bad model folder is not the fault of a file
+    selection = Selection()
+    for index, (file, source) in enumerate(sources.items()):
+        progress(0.25 * index / len(sources), "Recognising views")
+        try:
+            consider(selection, file, source.open(), source.options, models)
+        except InputError as error:
+            selection.unreadable(file, error)
+    evidence = _gather_evidence(selection, models, progress)
+    if not evidence:
+        reasons = list(
+            dict.fromkeys(
+                reason if reason.startswith(Path(file).name) else f"{file}: {reason}"
+                for file, reason in selection.passed_over.items()
+            )
+        )
+        raise InputError(
+            "No view could be used. " + "; ".join(reasons[:3]) + ("; and more" if len(reasons) > 3 else "")
+        )
+    progress(0.95, "Finding the lines")
+    records = {view: seen.record for view, seen in evidence.items()}
+    if method == "joint":
+        lines = joint_lines(evidence, models)
+    elif missing := [view for view in VIEWS if view not in records]:
+        raise InputError(f"The triplets method needs all five views, and this exam has no {' or '.join(missing)}")
+    else:
+        lines = paper_lines(records, models)
+        records = {view: replace(record, predicted=None) for view, record in records.items()}
+    return Result(name, records, lines, method, notes=tuple(selection.notes), passed_over=selection.passed_over)
+
+
+def _gather_evidence(selection: Selection, models: Models, progress: Progress) -> dict[str, ViewEvidence]:
+    """From the best clip of each view, or the next best if that one turns out to be damaged."""
+    best = {view: next(iter(rivals.values())) for view, rivals in selection.candidates.items()}
+    heart_size, total, done = shared_heart_size(best), sum(found.clip.header.frames for found in best.values()), 0
+
+    def on_frames(count: int) -> None:
+        nonlocal done
+        done += count
+        progress(0.25 + 0.7 * min(done / total, 1), "Tracing the heart")
+
+    evidence: dict[str, ViewEvidence] = {}
+    for view in VIEWS:
+        for file, found in selection.candidates.get(view, {}).items():
+            if view in evidence:
+                selection.passed_over[file] = (
+                    f"{evidence[view].record.file} is the better {view}: {advantage(best[view], found)}"
+                )
+                continue
+            best[view] = (
+                found.at_heart_size(heart_size) if scale_source(found.clip, found.options) == "estimated" else found
+            )
+            check_frame(found.clip, found.options)  # the user's mistake, which another clip must not hide
+            try:
+                evidence[view] = view_evidence(best[view], file, models, on_frames)
+            except InputError as error:
+                selection.unreadable(file, error)
+                continue
+            selection.notes += found.clip.header.warnings if not found.options.spacing_mm else ()
+            if not found.options.flip and found.grid.flip != "none":
+                selection.notes.append(f"{file} looks {FLIP_WORDS[found.grid.flip]}, and was turned back")
+    return evidence

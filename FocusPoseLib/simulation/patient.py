@@ -1,0 +1,210 @@
+"""A simulated patient: one heart, reshaped, given a disease, and set beating."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from FocusPoseLib.anatomy.frame import heart_frame
+from FocusPoseLib.anatomy.heart import Field, Heart
+from FocusPoseLib.anatomy.labels import MapLabel
+from FocusPoseLib.anatomy.shape_model import warp_grid
+from FocusPoseLib.exam.phase import SYSTOLE_PHASE
+from FocusPoseLib.geometry.pose import Pose, unit
+from FocusPoseLib.simulation.volumes import sample_box, sample_noise
+
+THINNEST_WALL_MM = 4.5
+
+
+def contraction(phase: float) -> float:
+    """0 at end-diastole and 1 at end-systole: ejection, early filling, diastasis, then the atrial kick."""
+    return float(
+        np.interp(
+            phase % 1,
+            (0, 0.05, 0.2, 0.32, SYSTOLE_PHASE, 0.47, 0.64, 0.84, 1),
+            (0, 0.1, 0.66, 0.94, 1, 0.93, 0.36, 0.24, 0),
+        )
+    )
+
+
+def inflow_opening(phase: float) -> float:
+    return float(np.interp(phase % 1, (0, 0.46, 0.56, 0.74, 0.88, 0.98, 1), (0, 0, 1, 0.45, 0.8, 0.05, 0)))
+
+
+def outflow_opening(phase: float) -> float:
+    return float(np.interp(phase % 1, (0, 0.04, 0.1, 0.33, SYSTOLE_PHASE, 1), (0, 0, 1, 0.85, 0, 0)))
+
+
+@dataclass(frozen=True)
+class Disease:
+    """Sizes are factors on the source heart's; the defaults change nothing."""
+
+    size: float = 1.0
+    lv_width: float = 1.0
+    lv_length: float = 1.0
+    apex_width: float = 1.0
+    rv_size: float = 1.0
+    la_size: float = 1.0
+    ra_size: float = 1.0
+    hypertrophy_mm: float = 0.0
+    septal_bulge_mm: float = 0.0
+    effusion_mm: float = 0.0
+    ejection_fraction: float = 0.6
+    akinesia: float = 0.0
+
+    @classmethod
+    def random(cls, rng: np.random.Generator) -> Disease:
+        def sometimes(chance: float, low: float, high: float) -> float:
+            return rng.uniform(low, high) if rng.random() < chance else 0.0
+
+        dilation = sometimes(0.22, 0.1, 0.42)
+        return cls(
+            size=np.exp(rng.normal(0, 0.07)),
+            lv_width=np.exp(rng.normal(-0.04, 0.08)) + dilation,
+            lv_length=np.exp(rng.normal(0.04, 0.05)) + dilation / 4,
+            apex_width=np.exp(rng.normal(0.12, 0.13)),
+            rv_size=np.exp(rng.normal(-0.1, 0.15)) + sometimes(0.12, 0.2, 0.5) - sometimes(0.08, 0.1, 0.3),
+            la_size=np.exp(rng.normal(0.06, 0.12)) + sometimes(0.25, 0.1, 0.5),
+            ra_size=np.exp(rng.normal(-0.04, 0.14)) + sometimes(0.12, 0.1, 0.5),
+            hypertrophy_mm=rng.normal(0.3, 1) + sometimes(0.22, 2, 8) - 6 * dilation,
+            septal_bulge_mm=sometimes(0.15, 1, 6),
+            effusion_mm=sometimes(0.16, 3, 24),
+            ejection_fraction=rng.uniform(0.15, 0.45) if dilation else rng.triangular(0.2, 0.62, 0.76),
+            akinesia=sometimes(0.25, 0.5, 1),
+        )
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """At end-diastole, in the patient's heart frame."""
+
+    lv_length: float
+    tricuspid: np.ndarray
+    aortic: np.ndarray
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What is at a set of points."""
+
+    material: np.ndarray  # (..., 3) where each point is in the source heart; it moves with the tissue
+    fields: np.ndarray  # (Field, ...)
+
+
+class Patient:
+    """Maps points of the patient's heart frame back through motion and shape to the source heart."""
+
+    def __init__(self, heart: Heart, disease: Disease, rng: np.random.Generator, modes: np.ndarray | None = None):
+        """`modes` of the shape model add variety; test hearts go without."""
+        self.heart, self.disease = heart, disease
+        self._warp = _shape_warp(heart, disease, rng, modes)
+        stretch = np.diag(np.exp(rng.normal(0, 0.03, 3)) / disease.size) + rng.normal(0, 0.025, (3, 3))
+        self._linear, self._offset = stretch.astype(np.float32), np.zeros(3, np.float32)
+        sources = np.stack([heart.apex, heart.mitral.centre, heart.tricuspid.centre, heart.aortic.centre])
+        apex, mitral, tricuspid, aortic = self._carry_forward(sources)
+        frame: Pose = heart_frame(apex, mitral, tricuspid)
+        self._linear = (stretch @ frame.rotation).astype(np.float32)
+        self._offset = (stretch @ frame.translation).astype(np.float32)
+        self.landmarks = Landmarks(float(np.linalg.norm(mitral - apex)), *frame.inverse().apply([tricuspid, aortic]))
+        self._scar = (unit(rng.normal(size=3) - (0, 0, 0.7)) * (24, 24, 38)).astype(np.float32)
+        self._long_axis_share = rng.uniform(0.2, 0.33)
+        self._outer_share = rng.uniform(0.08, 0.17)
+        self.surroundings_seed = int(rng.integers(2**31))
+
+    def _to_source(self, points: np.ndarray) -> np.ndarray:
+        points = np.asarray(points, np.float32) @ self._linear.T + self._offset
+        return points + np.moveaxis(sample_box(self._warp, points), 0, -1)
+
+    def _carry_forward(self, sources: np.ndarray) -> np.ndarray:
+        points = sources.copy()
+        for _ in range(14):
+            points += 0.8 * self.disease.size * (sources - self._to_source(points))
+        return points
+
+    @cached_property
+    def _thickening_mm(self) -> float:
+        """The inward travel of the endocardium that, with the shortening of the whole LV, gives about the EF."""
+        fraction = self.disease.ejection_fraction
+        left = (1 - fraction) / ((1 - self._long_axis_share * fraction) * (1 - self._outer_share * fraction) ** 2)
+        radius = -self.heart.fields[..., Field.LEFT_BLOOD].min() - max(self.disease.hypertrophy_mm, 0) / 2
+        return float(radius * (1 - left**0.52) * (1 + 0.2 * self.disease.akinesia))
+
+    def long_axis(self, phase: float) -> np.ndarray:
+        """The apex and the mitral centre."""
+        length = self.landmarks.lv_length
+        descent = length * self._long_axis_share * contraction(phase) * self.disease.ejection_fraction
+        return np.array([(0, 0, -length / 2), (0, 0, length / 2 - descent)])
+
+    def _at_rest(self, points: np.ndarray, phase: float) -> np.ndarray:
+        """Undoes the beat: the base descends to a still apex while the ventricles narrow and the atria fill."""
+        half, strength = self.landmarks.lv_length / 2, contraction(phase) * self.disease.ejection_fraction
+        if strength == 0:
+            return points
+        base, z = self.long_axis(phase)[1, 2], points[..., 2]
+        narrowing = self._outer_share * strength
+        rest = np.empty_like(points)
+        rest[..., :2] = (
+            points[..., :2] * np.interp(z, (base - 22, base + 25), (1 / (1 - narrowing), 1 - narrowing / 2))[..., None]
+        )
+        rest[..., 2] = z + np.interp(z, (-half, base, half + 60), (0, half - base, 0))
+        return rest
+
+    def sample(self, points: np.ndarray, phase: float) -> Sample:
+        squeeze, disease = contraction(phase), self.disease
+        material = self._to_source(self._at_rest(np.asarray(points, np.float32), phase))
+        fields = sample_box(self.heart.fields, material)
+        left, right, outer, hull = fields[: Field.LV_SIDE]
+
+        def near(centre: np.ndarray, reach: float) -> np.ndarray:
+            offsets = material - centre.astype(np.float32)
+            return np.exp(np.einsum("...i,...i->...", offsets, offsets) * np.float32(-0.5 / reach**2))
+
+        # Walls thicken less towards the valves and the apex.
+        muscle = np.clip(fields[Field.LV_SIDE] / -18, 0, 1)
+        tapered = muscle * np.clip((material[..., 2] - np.float32(self.heart.apex[2] - 8)) / 32, 0.25, 1)
+        working = 1 - np.float32(disease.akinesia) * near(self._scar, 28) if disease.akinesia else 1
+        inward = np.float32(disease.hypertrophy_mm / 2) + np.float32(self._thickening_mm * squeeze) * working
+        if disease.septal_bulge_mm:
+            inward = inward + np.float32(disease.septal_bulge_mm) * near(self.heart.aortic.centre - (4, 0, 24), 14)
+        outer -= np.float32(max(disease.hypertrophy_mm, 0) / 2) * muscle
+        left[...] = np.where(
+            muscle > 0.5, np.maximum(left + inward * tapered, outer + THINNEST_WALL_MM), left + inward * tapered
+        )
+        right += np.float32(4 * squeeze * disease.ejection_fraction) * np.clip(fields[Field.RV_SIDE] / -25, 0, 1)
+        np.maximum(right, -outer, out=right)
+        np.minimum(hull, outer, out=hull)
+        return Sample(material, fields)
+
+
+def _shape_warp(heart: Heart, disease: Disease, rng: np.random.Generator, modes: np.ndarray | None) -> np.ndarray:
+    """Displacements back to the source heart. All but the modes are smooth enough to build on a coarser grid."""
+    grid = warp_grid()
+    corners = torch.from_numpy(grid).permute(3, 0, 1, 2)[None]
+    coarse = torch.nn.functional.interpolate(corners, (18, 16, 17), mode="trilinear", align_corners=True)
+    points = start = coarse[0].permute(1, 2, 3, 0).numpy()
+    wander = sample_noise(start * np.float32(0.4) + rng.uniform(-500, 500, 3))[2:]
+    third = sample_noise(start * np.float32(0.4) + rng.uniform(-500, 500, 3))[2:3]
+    points = points + np.moveaxis(np.concatenate([wander, third]), 0, -1) * rng.uniform(0.6, 2.0)
+    rv_anchor = heart.centres[MapLabel.RV] * (0.62, 0.62, 1)  # grows from the septum outwards
+    swellings = (
+        (heart.centres[MapLabel.LV], (disease.lv_width, disease.lv_width, disease.lv_length), (48, 48, 56)),
+        (rv_anchor, (disease.rv_size, np.sqrt(disease.rv_size), np.sqrt(disease.rv_size)), (44, 60, 48)),
+        (heart.apex * 0.9, (disease.apex_width, disease.apex_width, 1), (45, 45, 22)),
+        (heart.centres[MapLabel.LA], (disease.la_size,) * 3, (30, 30, 32)),
+        (heart.centres[MapLabel.RA], (disease.ra_size,) * 3, (30, 32, 32)),
+    )
+    for index, (centre, factors, reach) in enumerate(swellings):
+        offsets = points - centre
+        weight = np.exp(-0.5 * ((offsets / reach) ** 2).sum(axis=-1, keepdims=True))
+        if index == 1:
+            weight = weight / (1 + np.exp(offsets[..., :1] / 8))
+        points = points + offsets * (1 / np.maximum(factors, 0.6) - 1) * weight
+    displacement = torch.from_numpy((points - start).astype(np.float32)).permute(3, 0, 1, 2)[None]
+    fine = torch.nn.functional.interpolate(displacement, grid.shape[:3], mode="trilinear", align_corners=True)
+    warp = np.ascontiguousarray(fine[0].permute(1, 2, 3, 0).numpy())
+    if modes is not None:
+        warp += np.tensordot(rng.normal(0, 0.9, len(modes)).astype(np.float32), modes, axes=1)
+    return warp
