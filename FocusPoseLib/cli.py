@@ -7,18 +7,8 @@ from pathlib import Path
 
 from FocusPoseLib.errors import InputError
 
-TRAINABLE = ("joint", "triplets", "calipers", "heart-shape", "ventricle-shape", "pose-prior")
-EVALUATIONS = (
-    "poses",
-    "views",
-    "corrections",
-    "volumes",
-    "calipers",
-    "recognition",
-    "real",
-    "reviewed",
-    "triplet-choice",
-)
+TRAINABLE = ("joint", "triplets", "calipers", "heart-shape", "heart-surfaces", "pose-prior")
+EVALUATIONS = "poses, views, corrections, triplet-choice, volumes, contours, calipers, recognition, real"
 
 
 def _positive(text: str) -> int:
@@ -88,7 +78,7 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--cross-validate", action="store_true", help="fine-tune and score each of the five folds")
 
     evaluate = commands.add_parser("evaluate", parents=[sources], help="measure accuracy against baselines")
-    evaluate.add_argument("what", nargs="?", choices=EVALUATIONS, help="default: poses, or reviewed with --exams")
+    evaluate.add_argument("what", nargs="*", default=["poses"], help=f"any of {EVALUATIONS} (default: poses)")
     evaluate.add_argument("--split", choices=("test", "validation"), default="test")
     evaluate.add_argument("--count", type=_positive, help="of simulated exams")
 

@@ -121,32 +121,58 @@ def simulate(arguments: Namespace) -> None:
 
 
 def train(arguments: Namespace) -> None:
-    from FocusPoseLib.training.recipes import Job, run_job
+    from dataclasses import replace
+
+    from FocusPoseLib.evaluation.reviewed import reviewed_table
+    from FocusPoseLib.training.fine_tuning import fine_tune
+    from FocusPoseLib.training.own_exams import FOLDS
+    from FocusPoseLib.training.recipes import RECIPES, Job, complete_model_folder
 
     job = Job(
-        arguments.output,
-        arguments.data,
-        arguments.minutes,
-        arguments.seed,
-        not arguments.no_camus,
-        arguments.model,
-        arguments.exams,
-        arguments.fold,
+        arguments.output, arguments.data, arguments.minutes, arguments.seed, not arguments.no_camus, arguments.model
     )
-    run_job(arguments.what, job, arguments.cross_validate)
-    print(f"The model folder is {arguments.output}")
+    job.prepare()
+    if not arguments.exams:
+        RECIPES[arguments.what](job)
+        complete_model_folder(job)
+        print(f"Written to {job.output}")
+        return
+    folders = (
+        {fold: job.output / f"fold-{fold}" for fold in range(1, FOLDS + 1)}
+        if arguments.cross_validate
+        else {arguments.fold: job.output}
+    )
+    for fold, folder in folders.items():
+        fine_tune(replace(job, output=folder), arguments.exams, fold)
+        complete_model_folder(replace(job, output=folder, camus=True))
+    print(reviewed_table(arguments.exams, folders))
 
 
 def evaluate(arguments: Namespace) -> None:
-    from FocusPoseLib.evaluation.catalogue import EVALUATIONS
+    from FocusPoseLib.evaluation import calipers, poses, real, recognition, reviewed, volumes
     from FocusPoseLib.evaluation.trial import Trial
     from FocusPoseLib.networks.inference import Models
 
-    trial = Trial(
-        Models(arguments.model), arguments.data, arguments.split, arguments.count, arguments.exams, arguments.fold
-    )
-    for table in EVALUATIONS[arguments.what or ("reviewed" if arguments.exams else "poses")](trial):
-        print(table, end="\n\n", flush=True)
+    if arguments.exams:
+        print(reviewed.reviewed_table(arguments.exams, {arguments.fold: arguments.model}))
+        return
+    evaluations = {
+        "poses": poses.pose_tables,
+        "views": poses.view_tables,
+        "corrections": poses.correction_tables,
+        "triplet-choice": poses.triplet_choice_tables,
+        "volumes": volumes.volume_tables,
+        "contours": volumes.contour_tables,
+        "calipers": calipers.caliper_tables,
+        "recognition": recognition.recognition_tables,
+        "real": real.real_tables,
+    }
+    if unknown := [name for name in arguments.what if name not in evaluations]:
+        raise InputError(f"{unknown[0]!r} is not an evaluation; use {', '.join(evaluations)}")
+    trial = Trial(Models(arguments.model), arguments.data, arguments.split, arguments.count)
+    for name in arguments.what:
+        for table in evaluations[name](trial):
+            print(table, end="\n\n", flush=True)
 
 
 def benchmark(arguments: Namespace) -> None:

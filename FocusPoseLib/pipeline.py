@@ -13,6 +13,7 @@ from FocusPoseLib.exam.discovery import ExamFiles, find_exams
 from FocusPoseLib.exam.options import FileOptions, Options
 from FocusPoseLib.geometry.views import VIEWS
 from FocusPoseLib.networks.inference import Models
+from FocusPoseLib.results.fitting import UsableBorders
 from FocusPoseLib.results.result import Result
 from FocusPoseLib.results.views import check_frame, scale_source
 
@@ -65,7 +66,7 @@ def analyse_sources(
     if method not in METHODS:
         raise InputError(f"{method!r} is not a method; use {' or '.join(METHODS)}")
     models, progress = models or Models(), progress or (lambda share, task: None)
-    models.joint  # noqa: B018 - a bad model folder is not the fault of a file
+    models.load()
     selection = Selection()
     for index, (file, source) in enumerate(sources.items()):
         progress(0.25 * index / len(sources), "Recognising views")
@@ -86,14 +87,19 @@ def analyse_sources(
         )
     progress(0.95, "Finding the lines")
     records = {view: seen.record for view, seen in evidence.items()}
-    if method == "joint":
-        lines = joint_lines(evidence, models)
-    elif missing := [view for view in VIEWS if view not in records]:
+    alone = Result(name, records, notes=tuple(selection.notes), passed_over=selection.passed_over)
+    fit = UsableBorders.of(records, {}).fit(alone.placement.solution)
+    fitted = fit.solution if fit else alone.placement.solution
+    result = replace(alone, fitted=fitted, lines=joint_lines(evidence, fitted.poses, models))
+    return result if method == "joint" else by_the_paper(result, models)
+
+
+def by_the_paper(result: Result, models: Models) -> Result:
+    """The same images, placed by the method of Freitas et al. alone."""
+    if missing := [view for view in VIEWS if view not in result.views]:
         raise InputError(f"The triplets method needs all five views, and this exam has no {' or '.join(missing)}")
-    else:
-        lines = paper_lines(records, models)
-        records = {view: replace(record, predicted=None) for view, record in records.items()}
-    return Result(name, records, lines, method, notes=tuple(selection.notes), passed_over=selection.passed_over)
+    records = {view: replace(record, predicted=None) for view, record in result.views.items()}
+    return replace(result, views=records, lines=paper_lines(records, models), fitted=None, method="triplets")
 
 
 def _gather_evidence(selection: Selection, models: Models, progress: Progress) -> dict[str, ViewEvidence]:

@@ -2,21 +2,25 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import cv2
 import numpy as np
 import torch
 
+from FocusPoseLib.analysis.caliper_tracking import with_calipers
+from FocusPoseLib.analysis.contours import border_spreads, cavity_area, without_islands
 from FocusPoseLib.analysis.recognition import Recognised
 from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.geometry.canvas import canvas_grid
+from FocusPoseLib.geometry.coordinates import PixelGrid
 from FocusPoseLib.geometry.extraction import fit_line, search_line
 from FocusPoseLib.geometry.lines import chord
 from FocusPoseLib.geometry.pose import Pose, PoseBelief, turn
 from FocusPoseLib.geometry.views import Pair
 from FocusPoseLib.networks.inference import Models
 from FocusPoseLib.networks.joint import CONTOUR_PIXELS
-from FocusPoseLib.networks.resampling import resample_image, resample_labels
+from FocusPoseLib.networks.resampling import resample_image, resample_labels, resample_scores
 from FocusPoseLib.results.records import FRAME_CONTOUR_GRID, HEATMAP_GRID, KEY_PHASES, AutomaticLine, ViewRecord
 from FocusPoseLib.results.views import view_record
 
@@ -24,7 +28,7 @@ BATCH_FRAMES = 16
 SMALLEST_CAVITY_MM2 = 50.0
 LEAST_CONFIDENCE = 0.02
 PAPER_LINE_SPREAD_MM = 3.0  # only used once a person corrects the paper's lines
-# Small moves of the canvas, in pixels and degrees. Averaging over them takes out what depends on the pixel grid.
+# Small moves of the canvas, in millimetres and degrees. Averaging over them takes out what depends on the pixel grid.
 NUDGES = ((0, 0, 0), (3, 1, 3), (-3, 2, -3), (1, -1, -1.5), (-2, 3, 1.5))
 CONTOUR_GRID = canvas_grid(CONTOUR_PIXELS)
 
@@ -36,40 +40,28 @@ class ViewEvidence:
     cells: torch.Tensor
 
 
+def _sector(found: Recognised, grid: PixelGrid) -> np.ndarray:
+    return resample_image(found.clip.sector.mask.astype(np.uint8) * 255, found.grid, grid) > 127
+
+
 def trace_frames(
     found: Recognised, models: Models, count: int, on_frames: Callable[[int], None] = lambda frames: None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Contours and the cavity's area in the first `count` frames, holding only a batch of the clip at a time."""
     contours, areas = np.zeros((count, *FRAME_CONTOUR_GRID.shape), np.uint8), np.zeros(count)
     frames = found.clip.frames()
-    sector = resample_image(found.clip.sector.mask.astype(np.uint8) * 255, found.grid, FRAME_CONTOUR_GRID) > 127
+    coarse_sector, sector = _sector(found, CONTOUR_GRID), _sector(found, FRAME_CONTOUR_GRID)
     for start in range(0, count, BATCH_FRAMES):
-        batch = slice(start, min(start + BATCH_FRAMES, count))
-        logits = models.read(
-            [resample_image(next(frames), found.grid, canvas_grid()) for _ in range(batch.start, batch.stop)]
-        ).contours
-        areas[batch] = logits.softmax(dim=1)[:, Contour.LV].sum(dim=(1, 2)).cpu().numpy()
-        contours[batch] = [
-            resample_labels(frame, CONTOUR_GRID, FRAME_CONTOUR_GRID) * sector for frame in logits.cpu().numpy()
+        canvases = [
+            resample_image(frame, found.grid, canvas_grid())
+            for frame in islice(frames, min(BATCH_FRAMES, count - start))
         ]
-        on_frames(batch.stop - batch.start)
+        for index, raw in enumerate(models.read(canvases).contours.contiguous().cpu().numpy(), start):
+            scores = without_islands(raw, coarse_sector)
+            areas[index] = cavity_area(scores, coarse_sector)
+            contours[index] = resample_labels(scores, CONTOUR_GRID, FRAME_CONTOUR_GRID) * sector
+        on_frames(len(canvases))
     return contours, areas
-
-
-def _nudged(image: np.ndarray, nudge: Pose, inverse: bool = False) -> np.ndarray:
-    """A canvas whose millimetres `nudge` maps to the original's."""
-    grid = canvas_grid(len(image))
-    origin, across, down = grid.to_pixels(
-        (nudge.inverse() if inverse else nudge).apply(grid.to_mm([(0, 0), (1, 0), (0, 1)]))[:, :2]
-    )
-    matrix = np.column_stack([across - origin, down - origin, origin])
-    return cv2.warpAffine(
-        image,
-        matrix,
-        image.shape[1::-1],
-        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-        borderMode=cv2.BORDER_REPLICATE if inverse else cv2.BORDER_CONSTANT,
-    )
 
 
 def _nudges() -> list[Pose]:
@@ -80,21 +72,18 @@ def view_evidence(found: Recognised, file: str, models: Models, on_frames: Calla
     count = found.clip.header.frames
     frame_contours, areas = trace_frames(found, models, count, on_frames) if count > 1 else (None, None)
     record = view_record(found.clip, file, found.options, found.grid, areas)
-    nudges, contours, keyed = _nudges(), {}, {}
+    nudges, sector, contours, spreads, keyed = _nudges(), _sector(found, CONTOUR_GRID), {}, {}, {}
     for phase in KEY_PHASES:
         if (frame := record.key_frame(phase)) is None:
             continue
-        image = record.loop.images[record.loop.frames.index(frame)]
-        fine = resample_image(image, record.grid, canvas_grid(256))
-        canvases = [
-            cv2.resize(_nudged(fine, nudge), canvas_grid().shape, interpolation=cv2.INTER_AREA) for nudge in nudges
-        ]
+        image = record.loop.image_of(frame)
+        canvases = [resample_image(image, record.grid, canvas_grid(), nudge) for nudge in nudges]
         reading = models.read(canvases)
-        logits = [
-            [_nudged(plane, nudge, inverse=True) for plane in planes]
-            for planes, nudge in zip(reading.contours.cpu().numpy(), nudges, strict=True)
-        ]
-        contours[phase] = resample_labels(np.mean(logits, axis=0), CONTOUR_GRID, record.grid) * (image > 0)
+        nudged = zip(reading.contours.contiguous().cpu().numpy(), nudges, strict=True)
+        logits = [resample_scores(planes, CONTOUR_GRID, CONTOUR_GRID, nudge.inverse()) for planes, nudge in nudged]
+        scores = without_islands(np.mean(logits, axis=0), sector)
+        contours[phase] = resample_labels(scores, CONTOUR_GRID, record.grid) * (image > 0)
+        spreads[phase] = (border_spreads(scores, sector) * CONTOUR_GRID.spacing[0]).astype(np.float16)
         keyed[phase] = canvases[0], reading
     # The probe is held still, so end-systole is a second look at the same pose.
     beliefs = [belief for _, reading in keyed.values() for belief in models.place(reading, found.view)[0]]
@@ -106,8 +95,11 @@ def view_evidence(found: Recognised, file: str, models: Models, on_frames: Calla
         confidence=found.chances[found.view] * float(shows_cavity),
         predicted=predicted,
         contours=contours,
+        border_spreads_mm=spreads,
         frame_contours=frame_contours,
     )
+    if found.view == "PLAX":
+        record = with_calipers(record, found.clip.frames(), models.calipers)
     canvas, reading = keyed["ed"]
     return ViewEvidence(record, canvas, reading.cells[0])
 
@@ -120,10 +112,11 @@ def _stored(heatmap: np.ndarray) -> np.ndarray:
     )
 
 
-def joint_lines(evidence: Mapping[str, ViewEvidence], models: Models) -> dict[Pair, AutomaticLine]:
+def joint_lines(
+    evidence: Mapping[str, ViewEvidence], poses: Mapping[str, Pose], models: Models
+) -> dict[Pair, AutomaticLine]:
     if len(evidence) < 2:
         return {}
-    poses = {view: seen.record.predicted.pose for view, seen in evidence.items() if seen.record.predicted}
     maps = models.line_maps(
         {view: seen.cells for view, seen in evidence.items()},
         poses,

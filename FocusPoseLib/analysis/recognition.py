@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.exam.clip import Clip
 from FocusPoseLib.exam.naming import view_in_name
 from FocusPoseLib.exam.options import FileOptions
@@ -97,7 +96,6 @@ def recognise(clip: Clip, options: FileOptions, models: Models) -> Recognised:
         view = options.view or named or max(chances, key=lambda view: chances[view])
         beliefs, sizes = models.place(reading, max(VIEWS, key=lambda view: chances[view]) if view == OTHER else view)
         spread = np.mean([np.sqrt(np.trace(belief.covariance[:3, :3])) for belief in beliefs])
-        has_cavity = (reading.contours.argmax(dim=1) == Contour.LV).flatten(1).any(dim=1).float().mean().item()
         source = "user" if options.view else "name" if named else "image"
         return Recognised(
             clip,
@@ -107,7 +105,7 @@ def recognise(clip: Clip, options: FileOptions, models: Models) -> Recognised:
             source,
             chances,
             float(np.clip(sizes.mean(), 0.4, 2.5)),
-            float(chances[view] * has_cavity / spread),
+            float(chances[view] / spread),
         )
 
     recognised = judged(reading, grid)

@@ -35,9 +35,13 @@ class Solution:
     poses: dict[str, Pose]  # image to heart
     covariance: np.ndarray  # of all the poses' offsets, in the order of `poses`
 
-    def belief(self, view: str) -> PoseBelief:
-        start = 6 * list(self.poses).index(view)
-        return PoseBelief(self.poses[view], self.covariance[start : start + 6, start : start + 6])
+    @classmethod
+    def of(cls, beliefs: Mapping[str, PoseBelief]) -> "Solution":
+        """From views that know nothing of each other."""
+        return cls(
+            {view: belief.pose for view, belief in beliefs.items()},
+            block_diag(*(belief.covariance for belief in beliefs.values())),
+        )
 
 
 def cross_matrices(vectors: np.ndarray) -> np.ndarray:
@@ -54,7 +58,7 @@ def _student(squares: np.ndarray, size: int, degrees: float) -> tuple[np.ndarray
 class Problem:
     """The unknowns are each image's view of the heart frame, as `Pose.offset_from` describes it."""
 
-    def __init__(self, views: Sequence[str], lines: Sequence[LineEvidence], beliefs: Sequence[tuple[str, PoseBelief]]):
+    def __init__(self, views: Sequence[str], lines: Sequence[LineEvidence], beliefs: Sequence[Solution]):
         self.size = len(views)
         self.own = np.array([views.index(line.view) for line in lines], int)
         self.other = np.array([views.index(line.other) for line in lines], int)
@@ -63,10 +67,11 @@ class Problem:
             points[:, :2] = line_through(line.points.mean(axis=0), line.points[1] - line.points[0], LEVER_MM)
         self.spreads = np.array([line.spread_mm for line in lines])
         self.by_hand = np.array([line.by_hand for line in lines], bool)
-        self.believed = np.array([views.index(view) for view, _ in beliefs])
-        self.believed_rotations = np.stack([belief.pose.rotation for _, belief in beliefs])
-        self.believed_origins = np.stack([belief.pose.inverse().translation for _, belief in beliefs])
-        self.whiteners = np.linalg.inv(np.linalg.cholesky(np.stack([belief.covariance for _, belief in beliefs])))
+        believed = [entry for belief in beliefs for entry in belief.poses.items()]
+        self.believed = np.array([views.index(view) for view, _ in believed])
+        self.believed_rotations = np.stack([pose.rotation for _, pose in believed])
+        self.believed_origins = np.stack([pose.inverse().translation for _, pose in believed])
+        self.whitener = block_diag(*(np.linalg.inv(np.linalg.cholesky(belief.covariance)) for belief in beliefs))
 
     def line_residuals(self, rotations: np.ndarray, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How far each line's points are from the planes' crossing, within the image, and the Jacobian of that.
@@ -88,11 +93,12 @@ class Problem:
     def pose_residuals(self, rotations: np.ndarray, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         turned = Rotation.from_matrix(rotations[self.believed] @ self.believed_rotations).as_rotvec()
         offsets = np.concatenate([turned, origins[self.believed] - self.believed_origins], axis=1)
-        cross, blocks = cross_matrices(turned), self.whiteners.copy()
-        blocks[..., :3] = blocks[..., :3] @ (np.eye(3) - cross / 2 + cross @ cross / 12)
+        cross, rows = cross_matrices(turned), np.arange(len(offsets))
         jacobian = np.zeros((len(offsets), 6, self.size, 6))
-        jacobian[np.arange(len(offsets)), :, self.believed] = blocks
-        return (self.whiteners @ offsets[..., None])[..., 0], jacobian.reshape(len(offsets), 6, -1)
+        jacobian[rows, :3, self.believed, :3] = np.eye(3) - cross / 2 + cross @ cross / 12
+        jacobian[rows, 3:, self.believed, 3:] = np.eye(3)
+        whitened = self.whitener @ jacobian.reshape(offsets.size, -1)
+        return (self.whitener @ offsets.ravel()).reshape(-1, 6), whitened.reshape(len(offsets), 6, -1)
 
     def linearise(
         self, rotations: np.ndarray, origins: np.ndarray, floor: float
@@ -120,14 +126,12 @@ class Problem:
         )
 
 
-def solve_poses(
-    prior: Mapping[str, PoseBelief], lines: Sequence[LineEvidence], predicted: Mapping[str, PoseBelief] | None = None
-) -> Solution:
-    """Places the views named in `prior`. Lines cannot tell a solution from its mirror image; starting from
-    anatomy, and being held to it, is what picks the true one."""
-    views, predicted = list(prior), predicted or {}
-    problem = Problem(views, lines, [*prior.items(), *predicted.items()])
-    start = [(predicted.get(view) or prior[view]).pose.inverse() for view in views]
+def solve_poses(beliefs: Sequence[Solution], lines: Sequence[LineEvidence]) -> Solution:
+    """Places the views of the first belief, starting from it. Lines cannot tell a solution from its mirror image;
+    starting from anatomy, and being held to it, is what picks the true one."""
+    views = list(beliefs[0].poses)
+    problem = Problem(views, lines, beliefs)
+    start = [pose.inverse() for pose in beliefs[0].poses.values()]
     rotations, origins = np.stack([pose.rotation for pose in start]), np.stack([pose.translation for pose in start])
     stiffness = block_diag(*[np.diag([400.0] * 3 + [0.1] * 3)] * len(views))
     tightest = problem.spreads.min(initial=np.inf)

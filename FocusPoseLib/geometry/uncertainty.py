@@ -55,9 +55,8 @@ def rank_pairs(
     views, errors = list(solution.poses), np.stack(list(_error_jacobians(solution, centres_mm).values()))
     seen = [pose.inverse() for pose in solution.poses.values()]
     state = np.stack([pose.rotation for pose in seen]), np.stack([pose.translation for pose in seen])
-    beliefs = [(views[0], solution.belief(views[0]))]
     observed = {
-        pair: Problem(views, lines, beliefs).line_residuals(*state)[1].reshape(-1, 6 * len(views))
+        pair: Problem(views, lines, [solution]).line_residuals(*state)[1].reshape(-1, 6 * len(views))
         for pair, lines in crossings.items()
     }
 

@@ -1,48 +1,59 @@
-"""Points on the LV's inner and outer borders, from one frame's contours."""
+"""Points on the chambers' borders, from one frame's contours."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from FocusPoseLib.anatomy.labels import Contour
-from FocusPoseLib.anatomy.ventricle_model import INNER, OUTER
+from FocusPoseLib.anatomy.surface_model import Surface
+from FocusPoseLib.geometry.canvas import canvas_grid
 from FocusPoseLib.geometry.coordinates import PixelGrid
 
-POINT_GAP_MM = 4.0
-SMALLEST_AREA_MM2 = 40.0
+SURFACE_LABELS = {
+    Surface.LV_INNER: [Contour.LV],
+    Surface.LV_OUTER: [Contour.LV, Contour.LV_WALL],
+    Surface.LA: [Contour.LA],
+    Surface.RV: [Contour.RV],
+    Surface.RA: [Contour.RA],
+    Surface.AORTA: [Contour.AORTA],
+}
+HAND_SPREAD_MM = 1.0
+POINT_GAPS_MM = np.array([5.0, 6.0, 8.0, 8.0, 8.0, 8.0])  # by surface
+SECTOR_MARGIN_MM = 2.5
 
 
 @dataclass(frozen=True)
 class Borders:
     points: np.ndarray  # (n, 2) in image millimetres
-    surfaces: np.ndarray  # (n,) INNER or OUTER
+    surfaces: np.ndarray  # (n,)
+    spreads_mm: np.ndarray  # (n,)
 
 
-def largest_part(mask: np.ndarray) -> np.ndarray:
-    parts, count = ndimage.label(mask)
-    return mask if count < 2 else ndimage.binary_fill_holes(parts == np.bincount(parts.ravel())[1:].argmax() + 1)
+def find_borders(
+    labels: np.ndarray, grid: PixelGrid, outline: np.ndarray, spread_maps: np.ndarray | None = None
+) -> Borders:
+    """Where a contour ends only because the sector does, there is no border.
 
-
-def find_borders(labels: np.ndarray, grid: PixelGrid, outline: np.ndarray) -> Borders:
-    """Where a contour ends only because the sector does, there is no border."""
-    ventricle = (labels == Contour.LV) | (labels == Contour.LV_WALL)
-    rows, columns = np.flatnonzero(ventricle.any(axis=1)), np.flatnonzero(ventricle.any(axis=0))
-    points, surfaces = [np.zeros((0, 2))], [np.zeros(0, int)]
-    if len(rows):
-        top, left = max(rows[0] - 1, 0), max(columns[0] - 1, 0)
-        window = np.s_[top : rows[-1] + 2, left : columns[-1] + 2]
-        for surface, whole in ((INNER, labels[window] == Contour.LV), (OUTER, ventricle[window])):
-            mask = largest_part(whole)
-            if mask.sum() * np.prod(grid.spacing) < SMALLEST_AREA_MM2:
-                continue
-            edges = [
-                np.argwhere(np.diff(mask, axis=axis))[:, ::-1] + step for axis, step in ((0, (0, 0.5)), (1, (0.5, 0)))
-            ]
-            found = grid.to_mm(np.concatenate(edges) + np.array([left, top]))
-            _, cell = np.unique(np.floor(found / POINT_GAP_MM) @ (1, 4096), return_inverse=True)
-            found = np.stack([np.bincount(cell, axis) for axis in found.T], axis=1) / np.bincount(cell)[:, None]
-            found = found[(found @ outline[:, :2].T + outline[:, 2]).max(axis=1) < -2.5]
-            points.append(found)
-            surfaces.append(np.full(len(found), surface))
-    return Borders(np.concatenate(points), np.concatenate(surfaces))
+    `spread_maps` cover the canvas, one for each surface; contours without them are taken as drawn by hand.
+    """
+    members = np.zeros((256, len(Surface)), bool)
+    for surface, inside in SURFACE_LABELS.items():
+        members[inside, surface] = True
+    width, flat = labels.shape[1], labels.ravel()
+    edges, kinds = [], []
+    for stride, half_step in ((1, (0.5, 0)), (width, (0, 0.5))):
+        changes = np.flatnonzero(flat[:-stride] != flat[stride:])
+        change, kind = np.nonzero(members[flat[changes]] != members[flat[changes + stride]])
+        edges.append(np.column_stack(np.divmod(changes[change], width)[::-1]) + half_step)
+        kinds.append(kind)
+    points, surfaces = grid.to_mm(np.concatenate(edges)), np.concatenate(kinds)
+    cells = np.floor(points / POINT_GAPS_MM[surfaces, None]) @ (1, 4096) * len(Surface) + surfaces
+    _, first, cell = np.unique(cells, return_index=True, return_inverse=True)
+    points = np.column_stack([np.bincount(cell, axis) for axis in points.T]) / np.bincount(cell)[:, None]
+    kept = (points @ outline[:, :2].T + outline[:, 2]).max(axis=1) < -SECTOR_MARGIN_MM
+    points, surfaces = points[kept], surfaces[first][kept]
+    if spread_maps is None:
+        return Borders(points, surfaces, np.full(len(points), HAND_SPREAD_MM))
+    size = spread_maps.shape[-1]
+    columns, rows = canvas_grid(size).to_pixels(points).round().clip(0, size - 1).astype(int).T
+    return Borders(points, surfaces, spread_maps[surfaces, rows, columns].astype(float))

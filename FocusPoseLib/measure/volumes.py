@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from FocusPoseLib.anatomy.ventricle_model import INNER, OUTER, SPOKES, ventricle_model, vertices, volume_shares
+from FocusPoseLib.anatomy.surface_model import SHAPE_MODES, STEP_MM, Surface, neighbours, surface_model
+from FocusPoseLib.anatomy.ventricle_model import SPOKES, enclosed_ml, surface_vertices
 from FocusPoseLib.geometry.pose import Pose, unit
 from FocusPoseLib.measure.surface_fit import SurfaceFit
 
@@ -21,34 +22,35 @@ class Estimate(NamedTuple):
     high: float
 
 
-def long_axis_ends(log_radii: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The apex, and the middle of the base, of the inner surface."""
-    points = vertices(log_radii[INNER])
-    base = points[-2]
-    reach = np.linalg.norm(points - base, axis=1)
-    return base + unit(points[reach > reach.max() - 2].mean(axis=0) - base) * reach.max(), base
+def long_axis_ends(inner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The apex, and the middle of the base, from the inner surface's vertices."""
+    base = inner[-2]
+    reach = np.linalg.norm(inner - base, axis=1)
+    return base + unit(inner[reach > reach.max() - 2].mean(axis=0) - base) * reach.max(), base
 
 
 def ventricle_estimates(fit: SurfaceFit) -> dict[str, Estimate]:
-    model = ventricle_model()
-    at_systole = np.concatenate([model.shape_modes, model.motion_modes], axis=2)
-    at_diastole = np.concatenate([model.shape_modes, np.zeros_like(model.motion_modes)], axis=2)
+    model, diastole = surface_model(), fit.diastole
+    at_rest = np.arange(len(fit.weights)) < SHAPE_MODES
 
-    def volume(log_radii: np.ndarray, modes: np.ndarray, surface: int) -> np.ndarray:
+    def volume(field: np.ndarray, surface: Surface, modes: np.ndarray | bool) -> np.ndarray:
         """The volume, followed by its slope by each mode, so that sums of volumes carry their slopes along."""
-        shares = volume_shares(log_radii[surface])
-        return np.append(shares.sum(), 3 * shares @ modes[surface])
+        distances, rows = (part.reshape(len(Surface), -1)[surface] for part in (field, model.rows))
+        slopes = -model.modes[rows[np.abs(distances) < STEP_MM / 2]].sum(axis=0) * STEP_MM**2 / 1000
+        return np.append(enclosed_ml(surface_vertices(field, surface)), slopes * modes)
 
-    edv = volume(fit.diastole, at_diastole, INNER)
-    length = np.linalg.norm(np.subtract(*long_axis_ends(fit.diastole)))
-    poles = at_diastole[INNER, :SPOKES].mean(axis=0) + at_diastole[INNER, -SPOKES:].mean(axis=0)
+    edv = volume(diastole, Surface.LV_INNER, at_rest)
+    ends = np.stack(long_axis_ends(surface_vertices(diastole, Surface.LV_INNER)))
+    entries, shares, _ = neighbours(ends, Surface.LV_INNER)
     figures = {
         "edv_ml": edv,
-        "mass_g": (volume(fit.diastole, at_diastole, OUTER) - edv) * MUSCLE_G_PER_ML,
-        "long_axis_mm": np.append(length, length / 2 * poles),
+        "mass_g": (volume(diastole, Surface.LV_OUTER, at_rest) - edv) * MUSCLE_G_PER_ML,
+        "long_axis_mm": np.append(
+            np.linalg.norm(ends[0] - ends[1]), -shares.ravel() @ model.modes[model.rows[entries.ravel()]] * at_rest
+        ),
     }
-    if fit.systole is not None:
-        esv = volume(fit.systole, at_systole, INNER)
+    if fit.has_systole:
+        esv = volume(fit.systole, Surface.LV_INNER, True)
         figures |= {"esv_ml": esv, "stroke_volume_ml": edv - esv}
         figures["ef_percent"] = 100 * np.append(1 - esv[0] / edv[0], (esv[0] * edv[1:] / edv[0] - esv[1:]) / edv[0])
     estimates = {}
@@ -62,9 +64,9 @@ def ventricle_estimates(fit: SurfaceFit) -> dict[str, Estimate]:
     return estimates
 
 
-def plane_advice(view: str, pose: Pose, log_radii: np.ndarray) -> dict[str, float]:
+def plane_advice(view: str, pose: Pose, inner: np.ndarray) -> dict[str, float]:
     """How a view's plane falls short of the textbook one: what the operator would change."""
-    apex, base = long_axis_ends(log_radii)
+    apex, base = long_axis_ends(inner)
     length, along = float(np.linalg.norm(apex - base)), unit(apex - base)
     if view == "PSAX":
         facing = float(along @ pose.normal)
@@ -72,7 +74,7 @@ def plane_advice(view: str, pose: Pose, log_radii: np.ndarray) -> dict[str, floa
         return {"tilt_degrees": float(np.degrees(np.arccos(min(abs(facing), 1)))), "level_percent": float(100 * level)}
     if view not in ("A4C", "A2C"):
         return {}
-    points = pose.inverse().apply(vertices(log_radii[INNER])[:-2]).reshape(-1, SPOKES, 3)
+    points = pose.inverse().apply(inner[:-2]).reshape(-1, SPOKES, 3)
     # The plane cuts the surface's edges, which run along rings and along spokes.
     starts, ends = (
         np.concatenate([points, points[:-1]]).reshape(-1, 3),

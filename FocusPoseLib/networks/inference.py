@@ -10,10 +10,13 @@ import cv2
 import numpy as np
 import torch
 
+from FocusPoseLib.errors import InputError
 from FocusPoseLib.geometry.canvas import canvas_grid
 from FocusPoseLib.geometry.pose import Pose, PoseBelief
 from FocusPoseLib.geometry.views import ORDERED_PAIRS, VIEWS, Pair
+from FocusPoseLib.networks.calipers import VARIANTS, CaliperNetwork
 from FocusPoseLib.networks.joint import CELLS, JointNetwork, Reading
+from FocusPoseLib.networks.manifest import read_manifest
 from FocusPoseLib.networks.multiview import MultiViewUNet
 from FocusPoseLib.networks.weights import best_device, load_weights
 from FocusPoseLib.resources import MODELS
@@ -43,6 +46,20 @@ class Models:
     @cached_property
     def multiview(self) -> MultiViewUNet:
         return load_weights(MultiViewUNet(), self.folder, "triplets")
+
+    @cached_property
+    def calipers(self) -> CaliperNetwork:
+        return self.load_calipers("calipers")
+
+    def load_calipers(self, name: str) -> CaliperNetwork:
+        variant = read_manifest(self.folder).get(name, {}).get("variant")
+        if variant not in VARIANTS:
+            raise InputError(f"The model folder {self.folder.name} has no {name} model")
+        return load_weights(CaliperNetwork(variant), self.folder, name)
+
+    def load(self) -> None:
+        """Loads what every run needs, so that a bad model folder is not taken for the fault of a file."""
+        _ = self.joint, self.calipers
 
     def _tensor(self, values: np.ndarray | Sequence, dtype: torch.dtype = torch.float32) -> torch.Tensor:
         return torch.as_tensor(np.ascontiguousarray(values), dtype=dtype, device=self.device)

@@ -1,33 +1,54 @@
-"""Moves images between pixel grids that share the same image millimetres."""
+"""Moves images between pixel grids. `placement` maps the target's millimetres to the source's."""
 
 import cv2
 import numpy as np
 
 from FocusPoseLib.geometry.coordinates import PixelGrid
+from FocusPoseLib.geometry.pose import Pose
 
 
-def _warp(image: np.ndarray, source: PixelGrid, target: PixelGrid, border: int) -> np.ndarray:
-    corner, step = source.to_pixels(target.to_mm([(0, 0), (1, 1)]))
-    matrix = np.column_stack([np.diag(step - corner), corner])
+def _matrix(source: PixelGrid, target: PixelGrid, placement: Pose | None) -> np.ndarray:
+    corners = target.to_mm([(0, 0), (1, 0), (0, 1)])
+    origin, across, down = source.to_pixels(placement.apply(corners)[:, :2] if placement else corners)
+    return np.column_stack([across - origin, down - origin, origin])
+
+
+def _warp(image: np.ndarray, matrix: np.ndarray, target: PixelGrid, border: int) -> np.ndarray:
     return cv2.warpAffine(
         image, matrix, target.shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=border
     )
 
 
-def resample_image(image: np.ndarray, source: PixelGrid, target: PixelGrid) -> np.ndarray:
-    """Averages before it thins out, so that speckle does not alias."""
-    factors = np.maximum(np.divide(target.spacing, source.spacing) / 1.5, 1)
-    size = np.maximum(np.round(np.divide(source.shape[::-1], factors)), 1).astype(int)
-    small = cv2.GaussianBlur(cv2.resize(image, tuple(size), interpolation=cv2.INTER_AREA), (3, 3), 0.45)
-    return _warp(small, source.resized((size[1], size[0])), target, cv2.BORDER_CONSTANT)
+def resample_image(
+    image: np.ndarray, source: PixelGrid, target: PixelGrid, placement: Pose | None = None
+) -> np.ndarray:
+    """Samples on a finer grid and averages, so that speckle does not alias."""
+    factor = int(np.clip(np.ceil(max(target.spacing) / min(source.spacing) / 1.5), 1, 4))
+    fine = target.resized((target.shape[0] * factor, target.shape[1] * factor))
+    sampled = _warp(image, _matrix(source, fine, placement), fine, cv2.BORDER_CONSTANT)
+    return cv2.resize(sampled, target.shape[::-1], interpolation=cv2.INTER_AREA)
 
 
-def resample_labels(logits: np.ndarray, source: PixelGrid, target: PixelGrid) -> np.ndarray:
+def resample_scores(
+    scores: np.ndarray, source: PixelGrid, target: PixelGrid, placement: Pose | None = None
+) -> np.ndarray:
+    matrix = _matrix(source, target, placement)
+    return np.stack([_warp(plane, matrix, target, cv2.BORDER_REPLICATE) for plane in scores])
+
+
+def resample_labels(scores: np.ndarray, source: PixelGrid, target: PixelGrid) -> np.ndarray:
     """Interpolates (label, rows, columns) scores before choosing, so borders fall between the source's pixels."""
-    best, labels = _warp(logits[0], source, target, cv2.BORDER_REPLICATE), np.zeros(target.shape, np.uint8)
-    for label in np.unique(logits.argmax(axis=0)).tolist():
-        if label:
-            score = _warp(logits[label], source, target, cv2.BORDER_REPLICATE)
-            np.putmask(labels, score > best, label)
-            np.maximum(best, score, out=best)
+    background, *planes = resample_scores(scores, source, target)
+    labels, best = np.zeros(target.shape, np.uint8), background
+    for label, plane in enumerate(planes, 1):
+        np.maximum(labels, (plane > best).view(np.uint8) * label, out=labels)
+        np.maximum(best, plane, out=best)
     return labels
+
+
+def sample_at(
+    image: np.ndarray, grid: PixelGrid, millimetres: np.ndarray, interpolation: int = cv2.INTER_LINEAR
+) -> np.ndarray:
+    """The image at points (rows, columns, 2); zero beyond its edges."""
+    columns, rows = np.moveaxis(grid.to_pixels(millimetres), -1, 0).astype(np.float32, order="C")
+    return cv2.remap(image, columns, rows, interpolation)

@@ -14,6 +14,7 @@ from FocusPoseLib.errors import InputError
 from FocusPoseLib.exam.phase import Beat
 from FocusPoseLib.geometry.coordinates import PixelGrid
 from FocusPoseLib.geometry.pose import Pose, PoseBelief
+from FocusPoseLib.geometry.solver import Solution
 from FocusPoseLib.results.records import AutomaticLine, Edits, Loop, ViewRecord
 from FocusPoseLib.results.report import FORMAT
 from FocusPoseLib.results.result import Result
@@ -22,7 +23,8 @@ INDEX = "index.json"
 MAX_UNPACKED_BYTES = 4 * 2**30
 # These names and their fields are the stored format: to change one, raise FORMAT and migrate in `unpack`.
 STORED_TYPES: dict[str, Any] = {
-    kind.__name__: kind for kind in (Result, ViewRecord, Loop, Beat, PixelGrid, Pose, PoseBelief, AutomaticLine, Edits)
+    kind.__name__: kind
+    for kind in (Result, ViewRecord, Loop, Beat, PixelGrid, Pose, PoseBelief, Solution, AutomaticLine, Edits)
 }
 
 

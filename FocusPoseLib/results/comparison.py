@@ -18,6 +18,13 @@ def true_poses(result: Result, truth: dict[str, Any]) -> dict[str, Pose]:
     }
 
 
+def true_poses_in_heart(result: Result, truth: dict[str, Any]) -> dict[str, Pose]:
+    """A tracker's frame is not the heart's, so the true poses are moved as one onto the solved ones."""
+    true, solved = true_poses(result, truth), result.placement.solution.poses
+    hearts = Pose.mean([true[view] @ solved[view].inverse() for view in true])
+    return {view: hearts.inverse() @ pose for view, pose in true.items()}
+
+
 def errors_against(result: Result, truth: dict[str, Any], poses: dict[str, Pose] | None = None) -> Errors:
     """Degrees and millimetres per view, relative to the first. `poses` stand in for the result's own."""
     true = true_poses(result, truth)

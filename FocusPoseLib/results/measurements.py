@@ -7,13 +7,16 @@ from functools import cached_property
 import numpy as np
 
 from FocusPoseLib.anatomy.frame import HEART_TO_RAS
-from FocusPoseLib.anatomy.ventricle_model import INNER, vertices, volume_shares
+from FocusPoseLib.anatomy.surface_model import Surface
+from FocusPoseLib.anatomy.ventricle_model import enclosed_ml, surface_vertices
 from FocusPoseLib.exam.phase import SYSTOLE_PHASE, Beat
-from FocusPoseLib.measure.borders import Borders, find_borders
+from FocusPoseLib.geometry.pose import Pose
+from FocusPoseLib.measure.borders import find_borders
 from FocusPoseLib.measure.calipers import INDICES, beat_indices, caliper_lengths, median_indices
 from FocusPoseLib.measure.simpson import biplane_volume_ml
-from FocusPoseLib.measure.surface_fit import SurfaceFit, fit_phase, fit_surfaces
+from FocusPoseLib.measure.surface_fit import SurfaceFit, fit_phase
 from FocusPoseLib.measure.volumes import Estimate, plane_advice, ventricle_estimates
+from FocusPoseLib.results.fitting import UsableBorders
 from FocusPoseLib.results.placement import Placement
 from FocusPoseLib.results.records import FRAME_CONTOUR_GRID
 
@@ -21,8 +24,6 @@ CYCLE_PHASES = tuple(step / 20 for step in range(20))
 VENTRICLE_FIGURES = ("edv_ml", "esv_ml", "stroke_volume_ml", "ef_percent", "mass_g", "long_axis_mm")
 SIMPSON_FIGURES = ("simpson_edv_ml", "simpson_esv_ml", "simpson_ef_percent")
 FIGURES = (*INDICES, *VENTRICLE_FIGURES, *SIMPSON_FIGURES)
-FEWEST_BORDER_POINTS = 12
-LEAST_TRUST = 0.25
 POOR_FIT_MM = 3.5
 
 
@@ -45,75 +46,70 @@ class Measurements:
         return self._edits.contours.get((view, phase), self._views[view].contours.get(phase))
 
     @cached_property
-    def _borders(self) -> dict[str, dict[str, Borders]]:
-        """By key phase and view. If any view is calibrated, only such views count."""
-        found: dict[str, dict[str, Borders]] = {"ed": {}, "es": {}}
-        for view, record in self._views.items():
-            for phase, borders_by_view in found.items():
-                labels = self.contours(view, phase)
-                if labels is None or (view in self._placement.misfits and (view, phase) not in self._edits.contours):
-                    continue
-                borders = find_borders(labels, record.grid, record.outline)
-                if (borders.surfaces == INNER).sum() >= FEWEST_BORDER_POINTS:
-                    borders_by_view[view] = borders
-        used = [view for view in found["ed"] if self._views[view].is_calibrated] or list(found["ed"])
-        return {phase: {view: by_view[view] for view in used if view in by_view} for phase, by_view in found.items()}
+    def _borders(self) -> UsableBorders:
+        """If any usable view is calibrated, only such views count."""
+        calibrated = UsableBorders.of(
+            {view: record for view, record in self._views.items() if record.is_calibrated}, self._edits.contours
+        )
+        return calibrated if calibrated.diastole else UsableBorders.of(self._views, self._edits.contours)
 
     @property
     def measured_views(self) -> list[str]:
-        return list(self._borders["ed"])
+        return list(self._borders.diastole)
 
     @property
     def is_calibrated(self) -> bool:
         """Whether the 3D surface has a true scale."""
         return any(self._views[view].is_calibrated for view in self.measured_views)
 
-    @property
-    def _trust(self) -> dict[str, float]:
-        edited = {view for view, _ in self._edits.contours}
-        return {
-            view: 1.0 if view in edited else max(record.confidence, LEAST_TRUST) for view, record in self._views.items()
-        }
-
     @cached_property
     def fit(self) -> SurfaceFit | None:
-        if not self.measured_views:
-            return None
-        return fit_surfaces(self._placement.solution, self._borders["ed"], self._borders["es"], self._trust)
+        return self._borders.fit(self._placement.without_contours)
 
     @cached_property
     def intervals(self) -> dict[str, Estimate]:
         estimates = ventricle_estimates(self.fit) if self.fit else {}
         return {name: estimate for name, estimate in estimates.items() if self.is_calibrated or not _needs_scale(name)}
 
-    def _log_radii(self, phase: float) -> np.ndarray | None:
-        if self.fit is None:
-            return None
-        if phase == 0 or self.fit.systole is None:
-            return self.fit.diastole
+    def _field(self, fit: SurfaceFit, phase: float) -> np.ndarray:
+        if phase == 0 or not fit.has_systole:
+            return fit.diastole
         if np.isclose(phase, SYSTOLE_PHASE):
-            return self.fit.systole
+            return fit.systole
         borders = {}
-        for view in self._borders["es"]:
+        for view in self._borders.systole:
             record = self._views[view]
             if record.frame_contours is not None:
-                frame = record.loop.frames[record.loop.index_at(phase)]
-                borders[view] = find_borders(record.frame_contours[frame], FRAME_CONTOUR_GRID, record.outline)
-        return fit_phase(self.fit, borders, self._trust) if borders else self.fit.diastole
+                labels = record.frame_contours[record.loop.frames[record.loop.index_at(phase)]]
+                borders[view] = find_borders(labels, FRAME_CONTOUR_GRID, record.outline, record.border_spreads_mm["es"])
+        return fit_phase(fit, borders, self._borders.trust)
 
     def surfaces(self, phase: float = 0.0) -> tuple[np.ndarray, np.ndarray] | None:
         """The inner and outer vertices in RAS; `ventricle_model.triangles` are their faces."""
-        log_radii = self._log_radii(phase)
-        if log_radii is None:
+        if self.fit is None:
             return None
-        inner, outer = (HEART_TO_RAS.apply(vertices(surface)) for surface in log_radii)
-        return inner, outer
+        field = self._field(self.fit, phase)
+        # The fit has poses of its own, a little apart from those shown; the surface goes with the shown ones.
+        shown, fitted = self._placement.solution.poses, self.fit.solution.poses
+        to_ras = (
+            HEART_TO_RAS @ Pose.mean([fitted[view] @ shown[view].inverse() for view in self.measured_views]).inverse()
+        )
+        return to_ras.apply(surface_vertices(field, Surface.LV_INNER)), to_ras.apply(
+            surface_vertices(field, Surface.LV_OUTER)
+        )
+
+    @cached_property
+    def cavity(self) -> np.ndarray | None:
+        """The inner vertices at end-diastole, in the heart frame."""
+        return None if self.fit is None else surface_vertices(self.fit.diastole, Surface.LV_INNER)
 
     @cached_property
     def volume_curve(self) -> dict[str, list[float] | None] | None:
-        if self.fit is None or self.fit.systole is None:
+        if self.fit is None or "ef_percent" not in self.intervals:
             return None
-        volumes = np.array([volume_shares(np.asarray(self._log_radii(phase))[INNER]).sum() for phase in CYCLE_PHASES])
+        volumes = np.array(
+            [enclosed_ml(surface_vertices(self._field(self.fit, phase), Surface.LV_INNER)) for phase in CYCLE_PHASES]
+        )
         curve = {
             "phase": list(CYCLE_PHASES),
             "volume_ml": volumes.tolist(),
@@ -122,9 +118,9 @@ class Measurements:
         return _reportable(curve, self.is_calibrated)
 
     def advice(self, view: str) -> dict[str, float | None]:
-        if self.fit is None or view in self._placement.misfits:
+        if self.fit is None or self.cavity is None or view in self._placement.misfits:
             return {}
-        advice = plane_advice(view, self.fit.solution.poses[view], self.fit.diastole)
+        advice = plane_advice(view, self.fit.solution.poses[view], self.cavity)
         return _reportable(advice, self.is_calibrated and self._views[view].is_calibrated)
 
     @cached_property

@@ -62,7 +62,7 @@ def view_tile(result: Result, view: str, frame: int | None = None) -> Image.Imag
     frame = record.frame if frame is None else frame
     corners = record.grid.to_pixels(grid.to_mm([(0, 0), (1, 0), (0, 1)]))
     pixels = np.repeat(
-        _resampled(record.loop.images[record.loop.frames.index(frame)], corners, Image.Resampling.BILINEAR)[..., None],
+        _resampled(record.loop.image_of(frame), corners, Image.Resampling.BILINEAR)[..., None],
         3,
         axis=2,
     )

@@ -9,7 +9,6 @@ from itertools import combinations, permutations
 
 import numpy as np
 from scipy import ndimage
-from scipy.linalg import block_diag
 
 from FocusPoseLib.anatomy.frame import HEART_TO_RAS
 from FocusPoseLib.anatomy.prior import pose_prior
@@ -25,7 +24,6 @@ from FocusPoseLib.results.records import AutomaticLine, Edits, ViewRecord
 # keeps the same evidence from counting three times.
 PRIOR_WIDENING = 3.0
 LINE_WIDENING = 3.0
-MISFIT_CONFIDENCE = 0.02
 MISFIT_WIDENING = 2.0
 DOUBTFUL_DEGREES, POOR_DEGREES = 25.0, 35.0
 LEFTOVER_WARNING_MM = 2.0
@@ -49,14 +47,18 @@ def _widened(belief: PoseBelief, factor: float) -> PoseBelief:
 
 class Placement:
     def __init__(
-        self, views: Mapping[str, ViewRecord], automatic: Mapping[Pair, AutomaticLine], edits: Edits, method: str
+        self,
+        views: Mapping[str, ViewRecord],
+        automatic: Mapping[Pair, AutomaticLine],
+        edits: Edits,
+        method: str,
+        fitted: Solution | None = None,
     ):
-        self.views, self.automatic, self.edits, self.method = views, automatic, edits, method
+        self.views, self.automatic, self.edits, self.method, self._fitted = views, automatic, edits, method, fitted
 
     @cached_property
     def misfits(self) -> list[str]:
-        """Views that do not look like their label. They are placed, but have no say in where the others go."""
-        return [view for view, record in self.views.items() if record.confidence < MISFIT_CONFIDENCE]
+        return [view for view, record in self.views.items() if record.is_misfit]
 
     def _points(self, pair: Pair) -> np.ndarray | None:
         if pair in self.edits.lines:
@@ -76,21 +78,25 @@ class Placement:
         return evidence
 
     @cached_property
-    def solution(self) -> Solution:
-        """In the heart frame."""
+    def without_contours(self) -> Solution:
+        """From the network's poses, the prior and the lines: where a fit to the contours starts."""
         prior = {view: pose_prior()[view] for view in self.views}
         # The paper's equations have no weights, so a hand-set line could not outweigh the rest in them.
         if self.method == "triplets" and not self.edits.lines:
-            lines = {(line.view, line.other): line.points for line in self._evidence()}
-            poses = solve_triplets(lines, {view: belief.pose for view, belief in prior.items()})
-            return Solution(poses, block_diag(*(belief.covariance for belief in prior.values())))
+            lines, start = {(line.view, line.other): line.points for line in self._evidence()}, Solution.of(prior)
+            return Solution(solve_triplets(lines, start.poses), start.covariance)
         predicted = {
-            view: _widened(record.predicted, MISFIT_WIDENING if view in self.misfits else 1)
+            view: _widened(record.predicted, MISFIT_WIDENING if record.is_misfit else 1)
             for view, record in self.views.items()
             if record.predicted
         }
-        prior |= {view: _widened(prior[view], PRIOR_WIDENING) for view in predicted}
-        return solve_poses(prior, self._evidence(), predicted)
+        usual = [Solution.of({view: _widened(prior[view], PRIOR_WIDENING)}) for view in predicted]
+        return solve_poses([Solution.of(prior | predicted), *usual], self._evidence())
+
+    @cached_property
+    def solution(self) -> Solution:
+        """In the heart frame."""
+        return solve_poses([self._fitted], self._evidence()) if self._fitted else self.without_contours
 
     def is_placed(self, view: str) -> bool:
         """False while nothing but the textbook ties a view to the others."""

@@ -15,6 +15,7 @@ from FocusPoseLib.geometry.lines import sector_outline
 from FocusPoseLib.geometry.pose import PoseBelief
 from FocusPoseLib.geometry.views import Pair
 
+MISFIT_CONFIDENCE = 0.02
 KEY_PHASES = ("ed", "es")
 FRAME_CONTOUR_GRID = canvas_grid(192)
 HEATMAP_GRID = canvas_grid(64)
@@ -27,6 +28,9 @@ class Loop:
     frames: tuple[int, ...]  # in the file
     phases: np.ndarray  # rising from 0, with end-systole at `SYSTOLE_PHASE`
     images: np.ndarray  # uint8 (frame, rows, columns); 0 outside the sector
+
+    def image_of(self, frame: int) -> np.ndarray:
+        return self.images[self.frames.index(frame)]
 
     def index_at(self, phase: float) -> int:
         return int(np.abs((self.phases - phase + 0.5) % 1 - 0.5).argmin())
@@ -46,6 +50,7 @@ class ViewRecord:
     confidence: float = 1.0  # that the image shows this view
     predicted: PoseBelief | None = None
     contours: Mapping[str, np.ndarray] = field(default_factory=dict)  # by key phase, on the file's pixels
+    border_spreads_mm: Mapping[str, np.ndarray] = field(default_factory=dict)  # likewise; (surface, *HEATMAP_GRID)
     frame_contours: np.ndarray | None = None  # every frame, on FRAME_CONTOUR_GRID
     calipers: np.ndarray | None = None  # (frame, 4, 2) in the file's pixels
     caliper_spreads_mm: np.ndarray | None = None  # (frame, 4)
@@ -63,6 +68,11 @@ class ViewRecord:
     @property
     def is_calibrated(self) -> bool:
         return self.scale_source != "estimated"
+
+    @property
+    def is_misfit(self) -> bool:
+        """Such a view is still placed, but it is not measured and has no say in where the others go."""
+        return self.confidence < MISFIT_CONFIDENCE
 
     @property
     def centre_mm(self) -> np.ndarray:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from FocusPoseLib.errors import InputError
+from FocusPoseLib.geometry.solver import Solution
 from FocusPoseLib.geometry.views import Pair
 from FocusPoseLib.results.measurements import Measurements
 from FocusPoseLib.results.placement import Placement
@@ -26,6 +27,7 @@ class Result:
     name: str
     views: Mapping[str, ViewRecord]  # in the order of VIEWS
     lines: Mapping[Pair, AutomaticLine] = field(default_factory=dict)
+    fitted: Solution | None = None  # the poses at which one heart fits all the automatic contours
     method: str = "joint"  # or triplets; a result with no automatic evidence is solved as joint
     edits: Edits = field(default_factory=Edits)
     notes: tuple[str, ...] = ()  # warnings from reading the files
@@ -34,7 +36,7 @@ class Result:
 
     @cached_property
     def placement(self) -> Placement:
-        return Placement(self.views, self.lines, self.edits, self.method)
+        return Placement(self.views, self.lines, self.edits, self.method, self.fitted)
 
     @cached_property
     def measurements(self) -> Measurements:

@@ -88,7 +88,7 @@ class Dressing:
             lung_gap_mm=rng.uniform(2, 25) if rng.random() < 0.6 else 500.0,
             aorta=(
                 behind + Z * (half + rng.uniform(5, 35)),
-                unit((0.55, -0.7, 0.35) + rng.normal(0, 0.2, 3)),
+                unit(rng.normal((0.55, -0.7, 0.35), 0.2)),
                 rng.uniform(8, 15),
             ),
             cava_radius=rng.uniform(5, 13),

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from FocusPoseLib.anatomy.heart import Field
-from FocusPoseLib.anatomy.ventricle_model import directions
+from FocusPoseLib.anatomy.surface_model import grid_points
+from FocusPoseLib.anatomy.ventricle_model import first_exit
 from FocusPoseLib.exam.phase import SYSTOLE_PHASE
 from FocusPoseLib.geometry.pose import Pose, unit
 from FocusPoseLib.measure.volumes import MUSCLE_G_PER_ML
@@ -14,11 +14,15 @@ VOXEL_MM = 2.0
 CALIPER_LEVEL = 0.25  # of the way from base to apex
 
 
-def _ventricle_distances(patient: Patient, points: np.ndarray, phase: float) -> np.ndarray:
-    """(inner and outer, ...) signed distances."""
-    fields = patient.sample(points, phase).fields
-    cavity = np.maximum(fields[Field.LEFT_BLOOD], fields[Field.LV_SIDE] / 2)
-    return np.stack([cavity, np.minimum(fields[Field.LV_OUTER], cavity)])
+def _distances(patient: Patient, points: np.ndarray, phase: float) -> np.ndarray:
+    """(Surface, ...) signed distances."""
+    left, right, outer, _, *sides = patient.sample(points, phase).fields
+    lv, la, rv, ra = (side / 2 for side in sides)
+    cavity, left_beyond = np.maximum(left, lv), np.maximum(left, -lv)
+    right_parts = np.maximum(right, rv), np.maximum(np.maximum(right, -rv), ra)
+    return np.stack(
+        [cavity, np.minimum(outer, cavity), np.maximum(left_beyond, la), *right_parts, np.maximum(left_beyond, -la)]
+    )
 
 
 def true_volumes(patient: Patient) -> dict[str, float]:
@@ -28,7 +32,7 @@ def true_volumes(patient: Patient) -> dict[str, float]:
     )
     points = np.stack(np.meshgrid(across, across, along, indexing="ij"), axis=-1)
     (edv, outer), (esv, _) = (
-        inside(_ventricle_distances(patient, points, phase), 1.0).sum(axis=(1, 2, 3)) * VOXEL_MM**3 / 1000
+        inside(_distances(patient, points, phase)[:2], 1.0).sum(axis=(1, 2, 3)) * VOXEL_MM**3 / 1000
         for phase in (0, SYSTOLE_PHASE)
     )
     figures = {"edv_ml": edv, "esv_ml": esv, "stroke_volume_ml": edv - esv, "ef_percent": 100 * (1 - esv / edv)}
@@ -36,18 +40,9 @@ def true_volumes(patient: Patient) -> dict[str, float]:
     return {name: float(value) for name, value in figures.items()}
 
 
-def _first_exit(distances: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """Along the last axis, where the distance first turns positive; NaN if it starts so or never does."""
-    after = (distances > 0).argmax(axis=-1)[..., None]
-    below, above = (np.take_along_axis(distances, index, axis=-1)[..., 0] for index in (after - 1, after))
-    found = steps[after[..., 0]] - (steps[1] - steps[0]) * above / np.maximum(above - below, 1e-6)
-    return np.where(after[..., 0] > 0, found, np.nan)
-
-
-def true_log_radii(patient: Patient, phase: float) -> np.ndarray:
-    """The LV as the ventricle model describes it."""
-    steps = np.arange(0, 70, 1.4)
-    return np.log(_first_exit(_ventricle_distances(patient, directions()[:, None] * steps[:, None], phase), steps))
+def true_surfaces(patient: Patient, phase: float) -> np.ndarray:
+    """The heart as a field of the surface model."""
+    return _distances(patient, grid_points(), phase).ravel()
 
 
 def true_calipers(patient: Patient, pose: Pose, phase: float) -> np.ndarray | None:
@@ -56,6 +51,6 @@ def true_calipers(patient: Patient, pose: Pose, phase: float) -> np.ndarray | No
     centre, (x, y) = base + CALIPER_LEVEL * (apex - base), unit(base - apex)
     down, steps = np.array([-y, x]), np.arange(0, 80, 0.5)
     rays = centre + np.stack([-np.outer(steps, down), np.outer(steps, down)])
-    (septum, wall), (top, bottom) = _first_exit(_ventricle_distances(patient, pose.apply(rays), phase), steps)
+    (septum, wall), (top, bottom) = first_exit(_distances(patient, pose.apply(rays), phase)[:2], steps)
     reach = np.array([-top, -septum, wall, bottom])
     return None if np.isnan(reach).any() else centre + np.outer(reach, down)

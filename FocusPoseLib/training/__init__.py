@@ -1,1 +1,1 @@
-"""Training, evaluation and benchmarks."""
+"""Training data, losses and recipes."""

@@ -1,5 +1,8 @@
 """One training step's losses for each pose network."""
 
+from collections.abc import Callable
+from itertools import pairwise, permutations
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -7,10 +10,10 @@ from torch.nn import functional
 
 from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.geometry.canvas import canvas_grid
-from FocusPoseLib.geometry.views import ORDERED_PAIRS, VIEWS
+from FocusPoseLib.geometry.views import VIEWS
 from FocusPoseLib.networks.joint import CELLS, CLASSES, JointNetwork, Placement, seen_from_other
 from FocusPoseLib.networks.multiview import HEATMAP_PIXELS, MultiViewUNet
-from FocusPoseLib.training.samples import PoseTruth, RealFrames, SimulatedExams, collate
+from FocusPoseLib.training.samples import Example, PoseTruth, RealFrames, SimulatedExams, collate
 
 JOINT_EXAMS, JOINT_REAL, JOINT_REFUSED, JOINT_FLIPPED = 4, 5, 2, 2
 TRIPLET_EXAMS = 8
@@ -18,10 +21,12 @@ HEATMAP_SIGMA_MM = 6.0
 STUDENT_DEGREES = 8.0
 
 
-def _pairs(exams: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    """The rows of each ordered pair, in a batch that starts with whole exams."""
-    rows = [[exam * len(VIEWS) + VIEWS.index(view) for view in pair] for exam in range(exams) for pair in ORDERED_PAIRS]
-    own, other = torch.tensor(rows, device=device).T
+def _pairs(exams: list[list[Example]], device: torch.device) -> tuple[Tensor, Tensor]:
+    """The rows of each ordered pair, in a batch that starts with these exams."""
+    starts = np.cumsum([0, *map(len, exams)]).tolist()
+    own, other = torch.tensor(
+        [pair for ends in pairwise(starts) for pair in permutations(range(*ends), 2)], device=device
+    ).T
     return own, other
 
 
@@ -74,12 +79,16 @@ def _pose_losses(network: JointNetwork, placement: Placement, batch: dict[str, T
 
 def joint_losses(
     network: JointNetwork,
-    exams: SimulatedExams,
+    simulated: SimulatedExams,
     refused: SimulatedExams,
     real: RealFrames | None,
     rng: np.random.Generator,
+    users: Callable[[np.random.Generator], list[list[Example]]] = lambda rng: [],
 ) -> dict[str, Tensor]:
-    examples = [example for _ in range(JOINT_EXAMS) for example in exams.draw(rng)]
+    """`users` gives a user's exams, which take the place of simulated ones."""
+    exams = users(rng)
+    exams += [simulated.draw(rng) for _ in range(JOINT_EXAMS - len(exams))]
+    examples = [example for exam in exams for example in exam]
     examples += [examples[index].flipped(rng) for index in rng.choice(len(examples), JOINT_FLIPPED)]
     examples += refused.draw(rng, JOINT_REFUSED)
     examples += [real.draw(rng) for _ in range(JOINT_REAL)] if real else []
@@ -88,7 +97,7 @@ def joint_losses(
     reading = network(batch["image"])
     views = batch["view"].clamp(max=len(VIEWS) - 1)
     placement = network.place(reading.cells, reading.summary, views)
-    own, other = _pairs(JOINT_EXAMS, views.device)
+    own, other = _pairs(exams, views.device)
     distance, spread = network.crossings(
         reading.cells, views, placement.rotation.detach(), placement.translation.detach(), own, other
     )
@@ -107,9 +116,10 @@ def joint_losses(
 
 def triplet_losses(network: MultiViewUNet, exams: SimulatedExams, rng: np.random.Generator) -> dict[str, Tensor]:
     device = next(network.parameters()).device
-    batch = collate([example for _ in range(TRIPLET_EXAMS) for example in exams.draw(rng)], device)
+    drawn = [exams.draw(rng) for _ in range(TRIPLET_EXAMS)]
+    batch = collate([example for exam in drawn for example in exam], device)
     rotation, translation = batch["pose"][:, :3, :3], batch["pose"][:, :3, 3]
-    own, other = _pairs(TRIPLET_EXAMS, device)
+    own, other = _pairs(drawn, device)
     points = torch.tensor(canvas_grid(HEATMAP_PIXELS).all_mm().reshape(-1, 2), dtype=torch.float32, device=device)
     sine = torch.linalg.cross(rotation[own, :, 2], rotation[other, :, 2]).norm(dim=1, keepdim=True).clamp(min=1e-3)
     from_line = seen_from_other(points, rotation, translation, own, other)[..., 2] / sine

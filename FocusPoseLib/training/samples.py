@@ -15,10 +15,10 @@ from FocusPoseLib.anatomy.prior import pose_prior
 from FocusPoseLib.geometry.canvas import canvas_grid
 from FocusPoseLib.geometry.coordinates import FLIP_SIGNS, PixelGrid
 from FocusPoseLib.geometry.long_axis import long_axis
-from FocusPoseLib.geometry.pose import Pose, unit
+from FocusPoseLib.geometry.pose import Pose
 from FocusPoseLib.geometry.views import OTHER, VIEWS
 from FocusPoseLib.networks.joint import CLASSES, CONTOUR_PIXELS, FLIPS
-from FocusPoseLib.networks.resampling import resample_image
+from FocusPoseLib.networks.resampling import resample_image, sample_at
 from FocusPoseLib.simulation.bmode import Beams
 from FocusPoseLib.simulation.cohort import Cohort
 from FocusPoseLib.training.augment import Framing, restyle
@@ -26,6 +26,8 @@ from FocusPoseLib.training.camus import CamusFrame
 
 FRESH_SHARE = 0.4
 REMEMBERED_EXAMS = 600
+KEPT_GRID = canvas_grid(192)
+KEPT_POINTS = KEPT_GRID.all_mm()
 CANVAS_POINTS = canvas_grid().all_mm()
 CONTOUR_POINTS = canvas_grid(CONTOUR_PIXELS).all_mm()
 
@@ -114,6 +116,38 @@ class SimulatedExams:
         return [_simulated(beams, lv_length, replace(Framing.random(rng), zoom=zoom), rng) for beams in frames]
 
 
+@dataclass(frozen=True)
+class RealImage:
+    """A labelled picture, kept at little more than the networks' resolution."""
+
+    example_as_it_is: Example  # with its image and labels on KEPT_GRID
+
+    @classmethod
+    def of(
+        cls,
+        image: np.ndarray,
+        labels: np.ndarray,
+        grid: PixelGrid,
+        view: str,
+        pose: Pose,
+        size: float,
+        pose_truth: PoseTruth,
+        left_heart_only: bool,
+    ) -> RealImage:
+        kept = resample_image(image, grid, KEPT_GRID), sample_at(labels, grid, KEPT_POINTS, cv2.INTER_NEAREST)
+        return cls(Example(*kept, left_heart_only, CLASSES.index(view), pose.matrix, size, pose_truth))
+
+    def example(self, framing: Framing, rng: np.random.Generator) -> Example:
+        kept = self.example_as_it_is
+        return replace(
+            kept,
+            image=restyle(sample_at(kept.image, KEPT_GRID, framing.to_image(CANVAS_POINTS)), rng, crop_chance=0.2),
+            labels=sample_at(kept.labels, KEPT_GRID, framing.to_image(CONTOUR_POINTS), cv2.INTER_NEAREST),
+            pose=framing.pose(Pose.from_matrix(kept.pose)).matrix,
+            size=kept.size * framing.zoom,
+        )
+
+
 class RealFrames:
     """CAMUS frames as examples. A clip's end-diastolic long axis places its end-systolic frame too."""
 
@@ -121,30 +155,17 @@ class RealFrames:
         axes = {
             (frame.patient, frame.view): long_axis(frame.labels, frame.grid) for frame in frames if frame.phase == "ED"
         }
-        self._grid = canvas_grid(192)
-        self._frames = [
-            (frame, resample_image(frame.image, frame.grid, self._grid), axis)
-            for frame in frames
-            if (axis := axes.get((frame.patient, frame.view))) is not None
-        ]
+        self._images = [_placed(frame, *axis) for frame in frames if (axis := axes.get((frame.patient, frame.view)))]
 
     def draw(self, rng: np.random.Generator) -> Example:
-        frame, image, (apex, base) = self._frames[rng.integers(len(self._frames))]
-        framing = Framing.random(rng, roll_degrees=7)
-
-        def sampled(picture: np.ndarray, grid: PixelGrid, points: np.ndarray, interpolation: int) -> np.ndarray:
-            return cv2.remap(picture, grid.to_pixels(framing.to_image(points)).astype(np.float32), None, interpolation)  # type: ignore[call-overload]
-
-        down = np.append(unit(base - apex), 0)
-        axis_in_image = Pose.from_axes(np.append((apex + base) / 2, 0), (1, 0, 0), down)
-        usual_plane = Pose.from_axes((0, 0, 0), pose_prior()[frame.view].pose.rotation[:, 0], (0, 0, 1))
-        example = Example(
-            image=restyle(sampled(image, self._grid, CANVAS_POINTS, cv2.INTER_LINEAR), rng, crop_chance=0.2),
-            labels=sampled(frame.labels, frame.grid, CONTOUR_POINTS, cv2.INTER_NEAREST),
-            left_heart_only=True,
-            view=CLASSES.index(frame.view),
-            pose=framing.pose(usual_plane @ axis_in_image.inverse()).matrix,
-            size=float(np.linalg.norm(base - apex)) * framing.zoom / TYPICAL_LV_LENGTH_MM,
-            pose_truth=PoseTruth.IN_PLANE,
-        )
+        example = self._images[rng.integers(len(self._images))].example(Framing.random(rng, roll_degrees=7), rng)
         return example.flipped(rng) if rng.random() < 0.12 else example
+
+
+def _placed(frame: CamusFrame, apex: np.ndarray, base: np.ndarray) -> RealImage:
+    axis_in_image = Pose.from_axes(np.append((apex + base) / 2, 0), (1, 0, 0), np.append(base - apex, 0))
+    usual_plane = Pose.from_axes((0, 0, 0), pose_prior()[frame.view].pose.rotation[:, 0], (0, 0, 1))
+    pose, size = usual_plane @ axis_in_image.inverse(), float(np.linalg.norm(base - apex)) / TYPICAL_LV_LENGTH_MM
+    return RealImage.of(
+        frame.image, frame.labels, frame.grid, frame.view, pose, size, PoseTruth.IN_PLANE, left_heart_only=True
+    )

@@ -1,4 +1,4 @@
-"""Makes the three models that need no network: the whole heart, the LV, and the pose prior."""
+"""Makes the three models that need no network: the simulator's heart, the fitted surfaces, and the pose prior."""
 
 from pathlib import Path
 
@@ -7,14 +7,15 @@ from tqdm import trange
 
 from FocusPoseLib.anatomy.prior import fit_prior, save_prior
 from FocusPoseLib.anatomy.shape_model import ShapeModel
-from FocusPoseLib.anatomy.ventricle_model import VentricleModel
+from FocusPoseLib.anatomy.surface_model import SurfaceModel
 from FocusPoseLib.exam.phase import SYSTOLE_PHASE
 from FocusPoseLib.geometry.views import VIEWS
 from FocusPoseLib.simulation.cohort import SPLIT_SEEDS, VALIDATION_HEARTS, Cohort
-from FocusPoseLib.simulation.truth import true_log_radii
+from FocusPoseLib.simulation.truth import true_surfaces
 from FocusPoseLib.training.samples import training_looseness
 
 PATIENTS = 600
+SURFACE_PATIENTS = 900
 
 
 def make_heart_model(data: Path, output: Path) -> None:
@@ -29,14 +30,11 @@ def make_pose_prior(cohort: Cohort, output: Path) -> None:
     save_prior({view: fit_prior([exam.views[view].probe.pose for exam in exams]) for view in VIEWS}, output)
 
 
-def make_ventricle_model(cohort: Cohort, output: Path, patients: int = PATIENTS) -> None:
+def make_surface_model(cohort: Cohort, output: Path) -> None:
     rng = np.random.default_rng(SPLIT_SEEDS["train"])
-    pairs = []
-    for index in trange(patients, desc="ventricle model", disable=None):
+    diastoles, others = [], []
+    for index in trange(SURFACE_PATIENTS, desc="surface model", disable=None):
         patient = cohort.exam(rng, views=()).patient
-        pairs.append(
-            [true_log_radii(patient, phase) for phase in (0, rng.random() if index % 3 == 0 else SYSTOLE_PHASE)]
-        )
-    shapes = np.array(pairs)
-    shapes = shapes[(shapes > np.log(4)).all(axis=(1, 2, 3))]  # a cavity that closes on itself has no radii
-    VentricleModel.from_examples(shapes[:, 0], shapes[:, 1]).save(output)
+        diastoles.append(true_surfaces(patient, 0).astype(np.float16))
+        others.append(true_surfaces(patient, rng.random() if index % 3 == 0 else SYSTOLE_PHASE).astype(np.float16))
+    SurfaceModel.from_examples(np.stack(diastoles), np.stack(others)).save(output)

@@ -1,0 +1,187 @@
+"""Pose accuracy: the paper's Table 1, fewer views, error bounds, and what corrections gain."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from FocusPoseLib.anatomy.prior import pose_prior
+from FocusPoseLib.evaluation.tables import share, table
+from FocusPoseLib.evaluation.trial import Case, Trial, run_again
+from FocusPoseLib.geometry.lines import chord, crossing, line_through
+from FocusPoseLib.geometry.pose import turn, unit
+from FocusPoseLib.geometry.triplets import ALL_TRIPLETS, solve_triplets, triplet_points
+from FocusPoseLib.geometry.views import ORDERED_PAIRS, VIEWS, Pair
+from FocusPoseLib.pipeline import by_the_paper
+from FocusPoseLib.results.comparison import Errors, errors_against, mean_pose_errors, true_poses, true_poses_in_heart
+from FocusPoseLib.results.result import Result
+
+HAND_DEGREES, HAND_MM = 2.0, 1.0
+CORRECTED_PAIRS = 3
+SUMMARY = ["Median °", "Median mm", "90th percentile °", "90th percentile mm"]
+
+
+def scored(result: Result, truth: dict) -> Errors:
+    """A view that is not placed scores as the mean pose."""
+    errors, baseline = errors_against(result, truth), mean_pose_errors(result, truth)
+    return {view: errors[view] if result.placement.is_placed(view) else baseline[view] for view in errors}
+
+
+def _by_view(errors: Sequence[Errors], percentile: float) -> np.ndarray:
+    views = [view for view in VIEWS if any(view in exam for exam in errors)]
+    return np.array(
+        [np.percentile([exam[view] for exam in errors if view in exam], percentile, axis=0) for view in views]
+    )
+
+
+def summary(errors: Sequence[Errors]) -> list[float]:
+    """The median and the 90th percentile of each view, averaged over the views."""
+    return [*_by_view(errors, 50).mean(axis=0), *_by_view(errors, 90).mean(axis=0)]
+
+
+def _baseline_mid(case: Case) -> Errors:
+    """The triplet equations on the lines where each image meets the other view's average pose."""
+    true, mean = (
+        true_poses_in_heart(case.result, case.truth),
+        {view: belief.pose for view, belief in pose_prior().items()},
+    )
+    lines = {
+        (view, other): line for view, other in ORDERED_PAIRS if (line := crossing(true[view], mean[other])) is not None
+    }
+    return errors_against(case.result, case.truth, solve_triplets(lines, mean))
+
+
+def pose_tables(trial: Trial) -> Iterator[str]:
+    methods: dict[str, Callable[[Case], Errors]] = {
+        "Baseline-mid": _baseline_mid,
+        "Mean pose": lambda case: mean_pose_errors(case.result, case.truth),
+        "`triplets`": lambda case: scored(by_the_paper(case.result, trial.models), case.truth),
+        "`joint`": lambda case: scored(case.result, case.truth),
+    }
+    for name, cases in trial.pose_sets():
+        errors = {method: [score(case) for case in cases] for method, score in methods.items()}
+        rows = [
+            [label, method, *_by_view(found, 50)[:, column], *summary(found)[column::2]]
+            for column, label in enumerate(("Rotation (°)", "Displacement (mm)"))
+            for method, found in errors.items()
+        ]
+        placed = share(
+            view in case.result.views and case.result.placement.is_placed(view) for case in cases for view in VIEWS
+        )
+        yield table(
+            f"Median pose error on {name}. Views placed: {placed}.",
+            ["Error", "Method", *VIEWS[1:], "Average", "90th percentile"],
+            rows,
+        )
+
+
+def view_tables(trial: Trial) -> Iterator[str]:
+    rows = []
+    for size in range(2, len(VIEWS) + 1):
+        subsets = list(combinations(VIEWS, size))
+        cases = [
+            (
+                run_again(case.result, trial.models, subsets[index % len(subsets)])
+                if size < len(VIEWS)
+                else case.result,
+                case.truth,
+            )
+            for index, case in enumerate(trial.stills)
+        ]
+        rows.append(
+            [
+                size,
+                *summary([scored(*case) for case in cases]),
+                *summary([mean_pose_errors(*case) for case in cases])[:2],
+            ]
+        )
+    title = f"Pose error by number of views, taking each choice of views in turn, on {trial.describe(len(trial.stills), 'still exams')}."
+    yield table(title, ["Views", *SUMMARY, "Mean pose °", "Mean pose mm"], rows)
+
+
+def corrected(case: Case, pairs: Sequence[Pair], rng: np.random.Generator) -> Result:
+    """Both lines of each pair set to the truth by an unsteady hand."""
+    result, true = case.result, true_poses(case.result, case.truth)
+    for view, other in (side for pair in pairs for side in (pair, pair[::-1])):
+        record = result.views[view]
+        if (ends := chord(crossing(true[view], true[other]), record.outline)) is not None:
+            x, y = unit(ends[1] - ends[0])
+            middle, direction = (
+                ends.mean(axis=0) + rng.normal(0, HAND_MM) * np.array([-y, x]),
+                turn((0, 0, 1), rng.normal(0, HAND_DEGREES))[:2, :2] @ (x, y),
+            )
+            result = result.with_line((view, other), record.grid.to_pixels(line_through(middle, direction)))
+    return result
+
+
+def correction_tables(trial: Trial) -> Iterator[str]:
+    rng, coverage = np.random.default_rng(0), []
+    for name, cases in trial.pose_sets():
+        choices: dict[str, Callable[[list[Pair]], list[Pair]]] = {
+            "None": lambda pairs: [],
+            "Three at random": lambda pairs: [pairs[index] for index in rng.permutation(len(pairs))[:CORRECTED_PAIRS]],
+            "The three ranked first": lambda pairs: pairs[:CORRECTED_PAIRS],
+            "All": lambda pairs: pairs,
+        }
+        rows = [
+            [
+                label,
+                *summary(
+                    [
+                        scored(corrected(case, choose(case.result.placement.pairs_by_doubt), rng), case.truth)
+                        for case in cases
+                    ]
+                ),
+            ]
+            for label, choose in choices.items()
+        ]
+        yield table(
+            f"Pose error after setting pairs by hand, with {HAND_DEGREES:g}° / {HAND_MM:g} mm of noise, on {name}.",
+            ["Pairs set", *SUMMARY],
+            rows,
+        )
+        held = np.array(
+            [
+                np.less_equal(error, case.result.placement.bounds[view])
+                for case in cases
+                for view, error in scored(case.result, case.truth).items()
+            ]
+        )
+        coverage.append([name, share(held[:, 0]), share(held[:, 1])])
+    yield table("How often the 90% error bounds hold.", ["Exams", "Rotation", "Displacement"], coverage)
+    verdicts = {
+        verdict: [scored(case.result, case.truth) for case in trial.stills if case.result.placement.verdict == verdict]
+        for verdict in ("good", "check", "poor")
+    }
+    rows = [[verdict, len(errors), *summary(errors)] for verdict, errors in verdicts.items() if errors]
+    yield table(
+        f"Pose error by verdict, on {trial.describe(len(trial.stills), 'still exams')}.",
+        ["Verdict", "Exams", *SUMMARY],
+        rows,
+    )
+
+
+def triplet_choice_tables(trial: Trial) -> Iterator[str]:
+    misses: dict[tuple[str, ...], list[float]] = {triplet: [] for triplet in ALL_TRIPLETS}
+    for case in trial.stills:
+        result, true = by_the_paper(case.result, trial.models), true_poses(case.result, case.truth)
+        found = {
+            pair: result.views[pair[0]].grid.to_mm(line.points)
+            for pair, line in result.lines.items()
+            if line.points is not None
+        }
+        exact = {pair: line for pair in ORDERED_PAIRS if (line := crossing(true[pair[0]], true[pair[1]])) is not None}
+        for triplet in ALL_TRIPLETS:
+            misses[triplet].append(
+                np.linalg.norm(triplet_points(triplet, found) - triplet_points(triplet, exact), axis=1).mean()
+            )
+    rows = sorted(
+        ([" ".join(triplet), float(np.median(values))] for triplet, values in misses.items()),
+        key=lambda row: row[1],
+        reverse=True,
+    )
+    yield table(
+        f"Error of each triplet's point, on {trial.describe(len(trial.stills), 'still exams')}.",
+        ["Triplet", "Median mm"],
+        rows,
+    )

@@ -1,0 +1,75 @@
+"""A user's own exams as truth: reviewed results, and exams with tracked poses."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from FocusPoseLib.errors import InputError
+from FocusPoseLib.geometry.pose import Pose
+from FocusPoseLib.networks.inference import Models
+from FocusPoseLib.pipeline import analyse
+from FocusPoseLib.results.archive import unpack
+from FocusPoseLib.results.comparison import true_poses_in_heart
+from FocusPoseLib.results.folder import ARCHIVE, load_result
+from FocusPoseLib.results.result import Result
+
+TRACKED_POSES = "truth.json"
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class OwnExam:
+    folder: Path
+    patient: str
+
+    def read(self, models: Models) -> tuple[Result, dict[str, Pose]]:
+        """The result, and its true poses in the heart frame."""
+        if (self.folder / ARCHIVE).exists():
+            result = load_result(self.folder)
+            return result, result.placement.solution.poses
+        result = analyse(self.folder, models=models)
+        try:
+            truth: dict[str, Any] = json.loads((self.folder / TRACKED_POSES).read_bytes())
+            if missing := [view for view in result.views if view not in truth["views"]]:
+                raise KeyError(missing[0])
+            with np.errstate(all="raise"):
+                return result, true_poses_in_heart(result, truth)
+        except (ValueError, KeyError, TypeError, IndexError, FloatingPointError) as error:
+            raise InputError(
+                f"{self.folder.name}/{TRACKED_POSES} must be JSON with a 4 x 4 views.<VIEW>.ijk_to_ras for each view"
+            ) from error
+
+
+def find_own_exams(folder: Path) -> list[OwnExam]:
+    """Each folder directly inside is one patient, whether it is an exam or holds several."""
+    found = {path.parent for path in folder.rglob(TRACKED_POSES) if not (path.parent / ARCHIVE).exists()}
+    found |= {path.parent for path in folder.rglob(ARCHIVE) if unpack(path, "edits").reviewed}
+    exams = [OwnExam(path, path.relative_to(folder).parts[0]) for path in sorted(found - {folder})]
+    if len({exam.patient for exam in exams}) < FOLDS:
+        raise InputError(
+            f"{folder.name} needs at least {FOLDS} patients, each with a result marked as reviewed or an exam with a {TRACKED_POSES}"
+        )
+    return exams
+
+
+def split_by_patient(exams: list[OwnExam], fold: int) -> tuple[list[OwnExam], list[OwnExam]]:
+    """The exams to train on, and those held out in fold 1 to 5."""
+    patients = sorted(
+        {exam.patient for exam in exams}, key=lambda name: hashlib.sha256(name.encode("utf-8", "replace")).digest()
+    )
+    held_out = set(patients[fold - 1 :: FOLDS])
+    return [exam for exam in exams if exam.patient not in held_out], [
+        exam for exam in exams if exam.patient in held_out
+    ]
+
+
+def read_own_exams(exams: list[OwnExam], models: Models) -> Iterator[tuple[Result, dict[str, Pose]]]:
+    return (exam.read(models) for exam in tqdm(exams, "reading exams", disable=None, leave=False))
