@@ -69,7 +69,7 @@ class CentreOfMass(nn.Module):
 
     def forward(self, maps: Tensor) -> tuple[Tensor, Tensor]:
         mass = maps.exp()
-        points = mass @ self.places
+        points = (mass[..., None, :] * self.places.T).sum(dim=3)  # a matrix product would train in half precision
         variance = (mass * (self.places[:, 1] - points[..., 1:]).square()).sum(dim=2)
         return points, (variance + 0.05).sqrt()
 
@@ -85,7 +85,7 @@ class _MapHead(nn.Module):
     def forward(self, features: Tensor, skips: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
         for level in reversed(range(len(self.levels))):
             features = self.levels[level](enlarge(self.narrow[level](features)) + skips[level])
-        maps = (2 * self.map_head(features)).flatten(2).contiguous().log_softmax(dim=2)
+        maps = (2 * self.map_head(features)).flatten(2).contiguous().float().log_softmax(dim=2)
         return *self.centre(maps), maps
 
 
@@ -98,7 +98,7 @@ class _DenseHead(nn.Module):
         self.point_head = nn.Linear(128, POINTS * 3)
 
     def forward(self, features: Tensor, skips: list[Tensor]) -> tuple[Tensor, Tensor, None]:
-        outputs = self.point_head(self.hidden(features)).unflatten(1, (POINTS, 3))
+        outputs = self.point_head(self.hidden(features)).float().unflatten(1, (POINTS, 3))
         return (
             5 * outputs[..., :2] + outputs.new_tensor(USUAL_POINTS_MM),
             0.2 + 3 * nn.functional.softplus(outputs[..., 2]),

@@ -55,15 +55,15 @@ class JointNetwork(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        fine, middle, coarse, context, cell, edge, pair = 32, 64, 128, 128, 64, 32, 48
+        fine, middle, coarse, context, cell, edge, pair = 32, 80, 160, 160, 80, 32, 48
         self.stem = nn.Sequential(convolution(1, 16, 2, 5), convolution(16, fine, 2), _stage(fine, fine, 1))
-        self.middle = _stage(fine, middle, 2)
+        self.middle = nn.Sequential(_stage(fine, middle, 2), _stage(middle, middle, 1))
         self.coarse = _stage(middle, coarse, 2)
         self.to_tokens = nn.Linear(coarse, context)
         self.positions = nn.Parameter(torch.randn((CELLS // 2) ** 2 + 1, context) * 0.3)
         self.context = nn.Sequential(
             *(
-                nn.TransformerEncoderLayer(context, 4, 2 * context, 0, batch_first=True, norm_first=True)
+                nn.TransformerEncoderLayer(context, 5, 2 * context, 0, batch_first=True, norm_first=True)
                 for _ in range(3)
             ),
             nn.LayerNorm(context),
@@ -71,7 +71,7 @@ class JointNetwork(nn.Module):
         self.from_tokens, self.from_middle = nn.Conv2d(context, cell, 1), nn.Conv2d(middle, cell, 1)
         self.cells = convolution(cell, cell)
         self.from_cells, self.from_fine = nn.Conv2d(cell, edge, 1), nn.Conv2d(fine, edge, 1)
-        self.edges = convolution(edge, edge)
+        self.edges = _stage(edge, edge, 1)
         self.contour_head = nn.Sequential(nn.Conv2d(edge, 4 * len(Contour), 1), nn.PixelShuffle(2))
         self.summarise = nn.Sequential(nn.Linear(2 * context, context), nn.GELU())
         self.class_head = nn.Linear(context, len(CLASSES) + len(FLIPS))

@@ -20,6 +20,7 @@ from FocusPoseLib.simulation.cohort import Cohort
 from FocusPoseLib.simulation.truth import CALIPER_LEVEL, true_calipers
 from FocusPoseLib.training.augment import Framing, restyle
 from FocusPoseLib.training.camus import CamusFrame
+from FocusPoseLib.training.precision import forward_mixed
 
 CLIP_FRAMES, BATCH_FRAMES = 10, 48
 MAP_SIGMAS_MM = (4.0, 1.3)  # along the wall and across it
@@ -126,10 +127,10 @@ def caliper_losses(
     device = next(network.parameters()).device
     images, truth = (torch.as_tensor(np.stack(part), device=device) for part in zip(*framed, strict=True))
     with torch.no_grad():
-        state = network(images[:, :lead]).state if lead else None
+        state = forward_mixed(network, images[:, :lead]).state if lead else None
     outputs = []
     for window in images[:, lead:].split(network.variant.memory_frames or length, dim=1):
-        outputs.append(network(window, state and (state[0].detach(), state[1].detach())))
+        outputs.append(forward_mixed(network, window, state and (state[0].detach(), state[1].detach())))
         state = outputs[-1].state
     points, spreads = (
         torch.cat([each.points for each in outputs], dim=1),

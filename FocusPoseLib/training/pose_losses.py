@@ -13,9 +13,10 @@ from FocusPoseLib.geometry.canvas import canvas_grid
 from FocusPoseLib.geometry.views import VIEWS
 from FocusPoseLib.networks.joint import CELLS, CLASSES, JointNetwork, Placement, seen_from_other
 from FocusPoseLib.networks.multiview import HEATMAP_PIXELS, MultiViewUNet
+from FocusPoseLib.training.precision import forward_mixed
 from FocusPoseLib.training.samples import Example, PoseTruth, RealFrames, SimulatedExams, collate
 
-JOINT_EXAMS, JOINT_REAL, JOINT_REFUSED, JOINT_FLIPPED = 4, 5, 2, 2
+JOINT_EXAMS, JOINT_REAL, JOINT_REFUSED, JOINT_FLIPPED = 4, 6, 2, 2
 TRIPLET_EXAMS = 8
 HEATMAP_SIGMA_MM = 6.0
 STUDENT_DEGREES = 8.0
@@ -94,7 +95,7 @@ def joint_losses(
     examples += [real.draw(rng) for _ in range(JOINT_REAL)] if real else []
     batch = collate(examples, network.cell_mm.device)
 
-    reading = network(batch["image"])
+    reading = forward_mixed(network, batch["image"])
     views = batch["view"].clamp(max=len(VIEWS) - 1)
     placement = network.place(reading.cells, reading.summary, views)
     own, other = _pairs(exams, views.device)
@@ -124,6 +125,6 @@ def triplet_losses(network: MultiViewUNet, exams: SimulatedExams, rng: np.random
     sine = torch.linalg.cross(rotation[own, :, 2], rotation[other, :, 2]).norm(dim=1, keepdim=True).clamp(min=1e-3)
     from_line = seen_from_other(points, rotation, translation, own, other)[..., 2] / sine
     heatmaps = torch.exp(-0.5 * (from_line / HEATMAP_SIGMA_MM).square().clamp(max=50))
-    logits = network(batch["image"].unflatten(0, (TRIPLET_EXAMS, len(VIEWS)))).flatten(0, 1).flatten(1)
+    logits = forward_mixed(network, batch["image"].unflatten(0, (TRIPLET_EXAMS, len(VIEWS)))).flatten(0, 1).flatten(1)
     errors = functional.binary_cross_entropy_with_logits(logits, heatmaps, reduction="none")
     return {"heatmaps": _weighted(errors, _sector(batch["image"], HEATMAP_PIXELS).flatten(1)[own]) * 10}

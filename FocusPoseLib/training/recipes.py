@@ -29,7 +29,7 @@ from FocusPoseLib.training.samples import RealFrames, SimulatedExams
 
 LEARNING_RATE = 5e-3
 POSE_MINUTES = 75.0
-CALIPER_MINUTES = 5.0  # for each variant
+CALIPER_MINUTES = 6.0  # for each variant
 CLIPS_PER_MINUTE = 500
 VALIDATION_BATCHES = 30
 OPEN_LICENCE, CAMUS_LICENCE = "CC BY 4.0", "CC BY-NC-SA 4.0"

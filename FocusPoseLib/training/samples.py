@@ -24,7 +24,7 @@ from FocusPoseLib.simulation.cohort import Cohort
 from FocusPoseLib.training.augment import Framing, restyle
 from FocusPoseLib.training.camus import CamusFrame
 
-FRESH_SHARE = 0.4
+FRESH_SHARE = 0.35
 REMEMBERED_EXAMS = 600
 KEPT_GRID = canvas_grid(192)
 KEPT_POINTS = KEPT_GRID.all_mm()
