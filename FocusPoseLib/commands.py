@@ -65,9 +65,8 @@ def demo(arguments: Namespace) -> int:
     print("\nThe exam is simulated, so its truth is known. Pose error relative to A4C (and that of the mean pose):")
     baseline = mean_pose_errors(result, truth)
     for view, (degrees, millimetres) in errors_against(result, truth).items():
-        print(
-            f"  {view:5}{degrees:5.1f} deg {millimetres:5.1f} mm   ({baseline[view][0]:.1f} deg, {baseline[view][1]:.1f} mm)"
-        )
+        usual = "{:.1f} deg, {:.1f} mm".format(*baseline[view])
+        print(f"  {view:5}{degrees:5.1f} deg {millimetres:5.1f} mm   ({usual})")
     for name in ("edv_ml", "ef_percent", "lvidd_mm"):
         value = result.measurements.figures[name]
         print(f"  {name:11}{'withheld' if value is None else f'{value:6.1f}'}   (truth {truth[name]:.1f})")
@@ -76,7 +75,7 @@ def demo(arguments: Namespace) -> int:
 
 
 def inspect(arguments: Namespace) -> int:
-    from FocusPoseLib.analysis.inspection import inspect_file
+    from FocusPoseLib.analysis.inspection import describe, inspect_file
     from FocusPoseLib.exam.discovery import find_exams
     from FocusPoseLib.networks.inference import Models
 
@@ -94,13 +93,7 @@ def inspect(arguments: Namespace) -> int:
         print(json.dumps(rows, indent=1))
     else:
         for row in rows:
-            print(row["file"])
-            always = {"view": "none", "spacing_mm": "not calibrated"} if not row["error"] else {}
-            for key, value in list(row.items())[1:]:
-                if value not in (None, []) or key in always:
-                    print(
-                        f"  {key:21}{always[key] if value is None else '; '.join(map(str, value)) if isinstance(value, list) else value}"
-                    )
+            print(describe(row))
     return int(any(row["error"] for row in rows))
 
 

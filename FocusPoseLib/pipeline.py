@@ -13,7 +13,7 @@ from FocusPoseLib.exam.discovery import ExamFiles, find_exams
 from FocusPoseLib.exam.options import FileOptions, Options
 from FocusPoseLib.geometry.views import VIEWS
 from FocusPoseLib.networks.inference import Models
-from FocusPoseLib.results.fitting import UsableBorders
+from FocusPoseLib.results.fitting import fit_one_heart
 from FocusPoseLib.results.result import Result
 from FocusPoseLib.results.views import check_frame, scale_source
 
@@ -86,11 +86,9 @@ def analyse_sources(
             "No view could be used. " + "; ".join(reasons[:3]) + ("; and more" if len(reasons) > 3 else "")
         )
     progress(0.95, "Finding the lines")
-    records = {view: seen.record for view, seen in evidence.items()}
-    alone = Result(name, records, notes=tuple(selection.notes), passed_over=selection.passed_over)
-    fit = UsableBorders.of(records, {}).fit(alone.placement.solution)
-    fitted = fit.solution if fit else alone.placement.solution
-    result = replace(alone, fitted=fitted, lines=joint_lines(evidence, fitted.poses, models))
+    records, fitted = fit_one_heart({view: seen.record for view, seen in evidence.items()})
+    lines = joint_lines(evidence, fitted.poses, models)
+    result = Result(name, records, lines, fitted, notes=tuple(selection.notes), passed_over=selection.passed_over)
     return result if method == "joint" else by_the_paper(result, models)
 
 

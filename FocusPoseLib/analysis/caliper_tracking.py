@@ -43,7 +43,8 @@ def track_calipers(
     """(frame, 4, 2) points in image millimetres, and their spreads. The clip streams through in batches."""
     placement, device = crop_placement(pose), next(network.parameters()).device
     crops = (resample_image(frame, grid, CROP, placement) for frame in frames)
-    state, points, spreads = None, [], []
+    state, spreads = None, []
+    points: list[np.ndarray] = []
     while batch := list(islice(crops, BATCH_FRAMES)):
         clip = torch.as_tensor(np.stack(batch), device=device)[None]
         if not points:  # the first frame has no past, so the memory is primed by playing up to it backwards

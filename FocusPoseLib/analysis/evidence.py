@@ -11,7 +11,6 @@ import torch
 from FocusPoseLib.analysis.caliper_tracking import with_calipers
 from FocusPoseLib.analysis.contours import border_spreads, cavity_area, without_islands
 from FocusPoseLib.analysis.recognition import Recognised
-from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.geometry.canvas import canvas_grid
 from FocusPoseLib.geometry.coordinates import PixelGrid
 from FocusPoseLib.geometry.extraction import fit_line, search_line
@@ -25,7 +24,6 @@ from FocusPoseLib.results.records import FRAME_CONTOUR_GRID, HEATMAP_GRID, KEY_P
 from FocusPoseLib.results.views import view_record
 
 BATCH_FRAMES = 16
-SMALLEST_CAVITY_MM2 = 50.0
 LEAST_CONFIDENCE = 0.02
 PAPER_LINE_SPREAD_MM = 3.0  # only used once a person corrects the paper's lines
 # Small moves of the canvas, in millimetres and degrees. Averaging over them takes out what depends on the pixel grid.
@@ -89,10 +87,9 @@ def view_evidence(found: Recognised, file: str, models: Models, on_frames: Calla
     beliefs = [belief for _, reading in keyed.values() for belief in models.place(reading, found.view)[0]]
     poses = [belief.pose @ nudge.inverse() for belief, nudge in zip(beliefs, nudges * len(keyed), strict=True)]
     predicted = PoseBelief(Pose.mean(poses), np.mean([belief.covariance for belief in beliefs], axis=0))
-    shows_cavity = (contours["ed"] == Contour.LV).sum() * np.prod(record.grid.spacing) > SMALLEST_CAVITY_MM2
     record = replace(
         record,
-        confidence=found.chances[found.view] * float(shows_cavity),
+        confidence=found.chances[found.view],
         predicted=predicted,
         contours=contours,
         border_spreads_mm=spreads,

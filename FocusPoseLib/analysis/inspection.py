@@ -69,3 +69,13 @@ def inspect_file(path: Path, options: FileOptions, models: Models) -> dict[str, 
     except InputError as error:
         facts["error"] = str(error)
     return plain(facts, 4)
+
+
+def describe(facts: dict[str, Any]) -> str:
+    """The facts as lines of text. An unknown view or scale is said, and other unknowns are left out."""
+    unknown = {} if facts["error"] else {"view": "none", "spacing_mm": "not calibrated"}
+    lines = [facts["file"]]
+    for key, value in list(facts.items())[1:]:
+        text = "; ".join(map(str, value)) if isinstance(value, list) else unknown.get(key) if value is None else value
+        lines += [] if text in (None, "") else [f"  {key:21}{text}"]
+    return "\n".join(lines)

@@ -61,7 +61,7 @@ def _chances(reading: Reading) -> np.ndarray:
 def _best_flip(
     clip: Clip, options: FileOptions, frames: list[np.ndarray], usual: Reading, models: Models
 ) -> str | None:
-    """Another way round, if anatomy is plain about it: the picture must look flipped as it is, and right when turned."""
+    """Another way round, if the picture looks flipped as it is, and plainly right when turned."""
     shown = first_grid(clip, options).flip
     seen = usual.flips.log_softmax(dim=1).mean(dim=0)
     if options.flip or seen[0] > np.log(0.5):

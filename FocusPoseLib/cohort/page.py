@@ -28,7 +28,8 @@ def _picture(path: Path) -> str:
     buffer = io.BytesIO()
     with Image.open(path) as picture:
         picture.resize((picture.width * 3 // 4, picture.height * 3 // 4)).save(buffer, "JPEG", quality=70)
-    return f'<img alt="The views with their lines" src="data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}">'
+    encoded = base64.b64encode(buffer.getvalue()).decode()
+    return f'<img alt="The views with their lines" src="data:image/jpeg;base64,{encoded}">'
 
 
 def _section(row: dict[str, Any], output: Path) -> str:
@@ -37,7 +38,8 @@ def _section(row: dict[str, Any], output: Path) -> str:
     else:
         state = ", ".join([f"placement {row['verdict']}", *(name for name in ("corrected", "reviewed") if row[name])])
         remark, picture = row["warnings"], _picture(output / row["exam"] / PICTURE)
-    return f"<section><h2>{escape(row['exam'])} <small>{escape(state)}</small></h2><p>{escape(remark)}</p>{picture}</section>\n"
+    heading = f"<h2>{escape(row['exam'])} <small>{escape(state)}</small></h2>"
+    return f"<section>{heading}<p>{escape(remark)}</p>{picture}</section>\n"
 
 
 def write_page(rows: list[dict[str, Any]], output: Path) -> None:

@@ -107,7 +107,7 @@ def _bring_up_to_date(task: Task, progress: Callable[[float, str], None] | None)
             if not (folder / REPORT).exists():
                 save_result(load_result(folder), folder)
         elif archive.exists() and unpack(archive, "edits"):
-            return "Its result was corrected or reviewed by hand, so it is kept; use another output folder for the new settings"
+            return "Its corrected or reviewed result is kept; use another output folder for the new files or settings"
         else:
             save_result(_analyse(task, progress), folder)
     except Exception as error:  # whatever one exam does, the rest go on

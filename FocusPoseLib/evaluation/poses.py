@@ -95,7 +95,7 @@ def view_tables(trial: Trial) -> Iterator[str]:
                 *summary([mean_pose_errors(*case) for case in cases])[:2],
             ]
         )
-    title = f"Pose error by number of views, taking each choice of views in turn, on {trial.describe(len(trial.stills), 'still exams')}."
+    title = f"Pose error with each choice of views in turn, on {trial.describe(len(trial.stills), 'still exams')}."
     yield table(title, ["Views", *SUMMARY, "Mean pose °", "Mean pose mm"], rows)
 
 
@@ -175,11 +175,8 @@ def triplet_choice_tables(trial: Trial) -> Iterator[str]:
             misses[triplet].append(
                 np.linalg.norm(triplet_points(triplet, found) - triplet_points(triplet, exact), axis=1).mean()
             )
-    rows = sorted(
-        ([" ".join(triplet), float(np.median(values))] for triplet, values in misses.items()),
-        key=lambda row: row[1],
-        reverse=True,
-    )
+    medians = {" ".join(triplet): float(np.median(values)) for triplet, values in misses.items()}
+    rows = sorted(medians.items(), key=lambda row: -row[1])
     yield table(
         f"Error of each triplet's point, on {trial.describe(len(trial.stills), 'still exams')}.",
         ["Triplet", "Median mm"],

@@ -140,7 +140,8 @@ def _recovery(trial: Trial, view: str, image: np.ndarray, grid: PixelGrid, degre
 
 
 def _clip_tables(trial: Trial) -> Iterator[str]:
-    options, changes, recoveries = Options(table=trial.folder("clips") / "clips.csv"), defaultdict(list), []
+    options, recoveries = Options(table=trial.folder("clips") / "clips.csv"), []
+    changes: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for exam in tqdm(find_exams([trial.folder("clips")]), disable=None, leave=False):
         sources = exam_sources(exam, options)
         result = analyse_sources(exam.name, sources, models=trial.models)
@@ -183,7 +184,7 @@ def _clip_tables(trial: Trial) -> Iterator[str]:
         ["A pose that ignores the image", *[TURN_DEGREES, SHIFT_MM] * 2],
     ]
     yield table(
-        f"What is left of a known {TURN_DEGREES:g}° turn and {SHIFT_MM:g} mm shift, in {len(recoveries)} trials on real images.",
+        f"What is left of a {TURN_DEGREES:g}° turn and {SHIFT_MM:g} mm shift, in {len(recoveries)} real images.",
         ["Pose", *header],
         rows,
     )

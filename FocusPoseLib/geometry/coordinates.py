@@ -36,9 +36,8 @@ class PixelGrid:
     def resized(self, shape: tuple[int, int]) -> PixelGrid:
         """The grid of the same picture at another size."""
         factors = np.divide(self.shape, shape)[::-1]
-        return PixelGrid(
-            shape, tuple(self.spacing * factors), tuple(np.add(self.origin_px, 0.5) / factors - 0.5), self.flip
-        )
+        (across, down), (column, row) = self.spacing * factors, np.add(self.origin_px, 0.5) / factors - 0.5
+        return PixelGrid(shape, (float(across), float(down)), (float(column), float(row)), self.flip)
 
     @property
     def centre_px(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Linear measurements from four caliper points in PLAX.
 
-From the probe down, the points mark the septum's RV side, its LV side, and the posterior wall's inner and outer borders.
+From the probe down, the points mark the two sides of the septum, then those of the posterior wall.
 """
 
 from collections.abc import Sequence

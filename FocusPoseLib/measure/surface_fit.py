@@ -9,14 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import block_diag
 
-from FocusPoseLib.anatomy.surface_model import MOTION_MODES, SHAPE_MODES, Surface, neighbours, surface_model
+from FocusPoseLib.anatomy.surface_model import MOTION_MODES, SHAPE_MODES, neighbours, surface_model
 from FocusPoseLib.geometry.pose import Pose
 from FocusPoseLib.geometry.solver import Solution
 from FocusPoseLib.measure.borders import Borders
 
 # Neighbouring points err together, so each counts for less than its own spread suggests.
-CORRELATION_WIDENING = 2.0
-MODEL_SPREADS_MM = np.array([0.5, 0.8, 2.0, 2.5, 2.5, 2.5])  # by surface: detail that the modes cannot follow
+CORRELATION_WIDENING = 1.3
+MODEL_SPREADS_MM = np.array([0.5, 0.8, 1.0, 1.2, 1.2, 1.0])  # by surface: detail that the modes cannot follow
 OUTLIER_SPREADS = 1.5
 STEPS = 6
 
@@ -27,7 +27,12 @@ class SurfaceFit:
     has_systole: bool
     covariance: np.ndarray  # of the weights
     solution: Solution  # the poses that fit best
-    misses_mm: dict[str, float]  # per view, the median distance from its LV border to the surface
+    # Per view, how far its borders pull the heart from what the rest say: a chi-square over its degrees of freedom.
+    strains: dict[str, float]
+
+    @property
+    def oddness(self) -> float:
+        return float(np.square(self.weights[:SHAPE_MODES]).sum())
 
     @property
     def diastole(self) -> np.ndarray:
@@ -64,7 +69,7 @@ def fit_surfaces(
     """`trust`, from 0 to 1, weights each view. End-systole is fitted as a change from end-diastole."""
     views, modes = list(solution.poses), SHAPE_MODES + MOTION_MODES
     precision = block_diag(np.eye(modes), np.linalg.inv(solution.covariance))
-    unknowns, misses = np.zeros(len(precision)), {}
+    unknowns = np.zeros(len(precision))
 
     def poses() -> dict[str, Pose]:
         return {
@@ -73,27 +78,29 @@ def fit_surfaces(
         }
 
     for step in range(STEPS):
-        hessian, gradient, posed = precision.copy(), precision @ unknowns, poses()
+        posed = poses()
+        hessians, gradients = np.zeros((len(views), *precision.shape)), np.zeros((len(views), len(precision)))
         for borders_by_view, used in ((systole, modes), (diastole, SHAPE_MODES)):
             field = surface_model().field(unknowns[:used]) if borders_by_view else np.zeros(0)
             for view, borders in borders_by_view.items():
-                terms = _linearise(borders, posed[view], field, trust[view], step)
+                terms, index = _linearise(borders, posed[view], field, trust[view], step), views.index(view)
                 jacobian = np.zeros((len(terms.distances), len(unknowns)))
-                start = modes + 6 * views.index(view)
+                start = modes + 6 * index
                 jacobian[:, :used], jacobian[:, start : start + 6] = terms.by_mode[:, :used], terms.by_offset
                 weighted = jacobian.T * terms.weights
-                hessian += weighted @ jacobian
-                gradient += weighted @ terms.distances
-                misses[view] = float(np.median(np.abs(terms.distances[borders.surfaces == Surface.LV_INNER])))
-        unknowns -= np.linalg.solve(hessian, gradient)
-    covariance = np.linalg.inv(hessian)
-    return SurfaceFit(
-        unknowns[:modes],
-        bool(systole),
-        covariance[:modes, :modes],
-        Solution(poses(), covariance[modes:, modes:]),
-        misses,
-    )
+                hessians[index] += weighted @ jacobian
+                gradients[index] += weighted @ terms.distances
+        hessian = precision + hessians.sum(axis=0)
+        change = -np.linalg.solve(hessian, precision @ unknowns + gradients.sum(axis=0))
+        unknowns += change
+    covariance, pulls = np.linalg.inv(hessian), gradients + hessians @ change
+    strains = {
+        view: float(pull @ np.linalg.solve(hessian - own, pull) / np.sum(own * covariance))
+        for view, own, pull in zip(views, hessians, pulls, strict=True)
+        if view in diastole
+    }
+    fitted = Solution(poses(), covariance[modes:, modes:])
+    return SurfaceFit(unknowns[:modes], bool(systole), covariance[:modes, :modes], fitted, strains)
 
 
 def fit_phase(fit: SurfaceFit, borders_by_view: Mapping[str, Borders], trust: Mapping[str, float]) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Which views' contours a heart is fitted to, and how much each counts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,10 +9,26 @@ from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.geometry.solver import Solution
 from FocusPoseLib.measure.borders import Borders, find_borders
 from FocusPoseLib.measure.surface_fit import SurfaceFit, fit_surfaces
-from FocusPoseLib.results.records import KEY_PHASES, ViewRecord
+from FocusPoseLib.results.placement import Placement
+from FocusPoseLib.results.records import KEY_PHASES, Edits, ViewRecord
 
 FEWEST_CAVITY_POINTS = 8
 LEAST_TRUST = 0.25
+# Each is passed by about one sound view in a hundred, on validation exams.
+LEAST_CONFIDENCE = 0.02
+WIDEST_BORDER_MM = 5.0
+MOST_STRAIN = 2.5
+
+
+def _automatic_borders(record: ViewRecord, phase: str) -> Borders:
+    return find_borders(record.contours[phase], record.grid, record.outline, record.border_spreads_mm[phase])
+
+
+def _fault(borders: Borders) -> str | None:
+    spreads = borders.spreads_mm[borders.surfaces == Surface.LV_INNER]
+    if len(spreads) < FEWEST_CAVITY_POINTS:
+        return "shows no LV"
+    return "has LV borders too unclear to trace" if np.median(spreads) > WIDEST_BORDER_MM else None
 
 
 @dataclass(frozen=True)
@@ -30,15 +46,32 @@ class UsableBorders:
             for phase in KEY_PHASES:
                 if (view, phase) in edits:
                     borders, trust[view] = find_borders(edits[view, phase], record.grid, record.outline), 1.0
-                elif phase in record.contours and not record.is_misfit:
-                    borders = find_borders(
-                        record.contours[phase], record.grid, record.outline, record.border_spreads_mm[phase]
-                    )
+                elif phase in record.contours and not record.misfit:
+                    borders = _automatic_borders(record, phase)
                 else:
                     continue
-                if (borders.surfaces == Surface.LV_INNER).sum() >= FEWEST_CAVITY_POINTS:
+                if not _fault(borders):
                     found[phase][view] = borders
         return cls(found["ed"], {view: borders for view, borders in found["es"].items() if view in found["ed"]}, trust)
 
     def fit(self, solution: Solution) -> SurfaceFit | None:
         return fit_surfaces(solution, self.diastole, self.systole, self.trust) if self.diastole else None
+
+
+def _own_misfit(record: ViewRecord) -> str | None:
+    if record.confidence < LEAST_CONFIDENCE:
+        return "does not look like that view"
+    return _fault(_automatic_borders(record, "ed"))
+
+
+def fit_one_heart(views: Mapping[str, ViewRecord]) -> tuple[dict[str, ViewRecord], Solution]:
+    """The views with the misfits marked, and the poses at which one heart fits the automatic contours of the rest."""
+    views = {view: replace(record, misfit=_own_misfit(record)) for view, record in views.items()}
+    while True:
+        start = Placement(views, {}, Edits(), "joint").solution
+        if (fit := UsableBorders.of(views, {}).fit(start)) is None:
+            return views, start
+        worst = max(fit.strains, key=fit.strains.__getitem__)
+        if fit.strains[worst] < MOST_STRAIN or len(fit.strains) < 3:  # of two that disagree, either may be wrong
+            return views, fit.solution
+        views[worst] = replace(views[worst], misfit="does not fit the heart that the other views show")

@@ -16,15 +16,16 @@ from FocusPoseLib.measure.calipers import INDICES, beat_indices, caliper_lengths
 from FocusPoseLib.measure.simpson import biplane_volume_ml
 from FocusPoseLib.measure.surface_fit import SurfaceFit, fit_phase
 from FocusPoseLib.measure.volumes import Estimate, plane_advice, ventricle_estimates
-from FocusPoseLib.results.fitting import UsableBorders
+from FocusPoseLib.results.fitting import MOST_STRAIN, UsableBorders
 from FocusPoseLib.results.placement import Placement
 from FocusPoseLib.results.records import FRAME_CONTOUR_GRID
 
 CYCLE_PHASES = tuple(step / 20 for step in range(20))
-VENTRICLE_FIGURES = ("edv_ml", "esv_ml", "stroke_volume_ml", "ef_percent", "mass_g", "long_axis_mm")
+SYSTOLIC_FIGURES = ("esv_ml", "stroke_volume_ml", "ef_percent")
+VENTRICLE_FIGURES = ("edv_ml", *SYSTOLIC_FIGURES, "mass_g", "long_axis_mm")
 SIMPSON_FIGURES = ("simpson_edv_ml", "simpson_esv_ml", "simpson_ef_percent")
 FIGURES = (*INDICES, *VENTRICLE_FIGURES, *SIMPSON_FIGURES)
-POOR_FIT_MM = 3.5
+ODDEST_SHAPE = 70.0  # squared SDs from the mean heart, which no validation exam reaches
 
 
 def _needs_scale(name: str) -> bool:
@@ -63,13 +64,31 @@ class Measurements:
         return any(self._views[view].is_calibrated for view in self.measured_views)
 
     @cached_property
-    def fit(self) -> SurfaceFit | None:
+    def _any_fit(self) -> SurfaceFit | None:
         return self._borders.fit(self._placement.without_contours)
+
+    @property
+    def fit(self) -> SurfaceFit | None:
+        """None also where automatic contours make a shape that is no heart."""
+        fit = self._any_fit
+        return None if fit is None or (fit.oddness > ODDEST_SHAPE and not self._edits.contours) else fit
+
+    @cached_property
+    def _estimates(self) -> dict[str, Estimate]:
+        return ventricle_estimates(self.fit) if self.fit else {}
+
+    @property
+    def _grows_in_systole(self) -> bool:
+        return "ef_percent" in self._estimates and self._estimates["ef_percent"].value <= 0
 
     @cached_property
     def intervals(self) -> dict[str, Estimate]:
-        estimates = ventricle_estimates(self.fit) if self.fit else {}
-        return {name: estimate for name, estimate in estimates.items() if self.is_calibrated or not _needs_scale(name)}
+        withheld = SYSTOLIC_FIGURES if self._grows_in_systole else ()
+        return {
+            name: estimate
+            for name, estimate in self._estimates.items()
+            if name not in withheld and (self.is_calibrated or not _needs_scale(name))
+        }
 
     def _field(self, fit: SurfaceFit, phase: float) -> np.ndarray:
         if phase == 0 or not fit.has_systole:
@@ -192,11 +211,15 @@ class Measurements:
         warnings = []
         if "PLAX" in self._views and (reason := self._views["PLAX"].calipers_withheld):
             warnings.append(f"The automatic calipers are withheld: {reason}")
+        if self._grows_in_systole:
+            warnings.append("ESV and EF are withheld: the traced cavity does not shrink in systole")
+        if self.fit is None and self._any_fit is not None:
+            warnings.append("The 3D measurements are withheld: the contours do not make the shape of a heart")
         if self.fit is not None:
             if len(self.measured_views) == 1:
                 warnings.append(
                     f"The 3D measurements rest on {self.measured_views[0]} alone, and on the shape model for the rest"
                 )
-            if far := [view for view, miss in self.fit.misses_mm.items() if miss > POOR_FIT_MM]:
+            if far := [view for view, strain in self.fit.strains.items() if strain > MOST_STRAIN]:
                 warnings.append(f"The contours of {', '.join(far)} do not fit the LV that the other views show")
         return warnings

@@ -58,7 +58,7 @@ class Placement:
 
     @cached_property
     def misfits(self) -> list[str]:
-        return [view for view, record in self.views.items() if record.is_misfit]
+        return [view for view, record in self.views.items() if record.misfit]
 
     def _points(self, pair: Pair) -> np.ndarray | None:
         if pair in self.edits.lines:
@@ -86,7 +86,7 @@ class Placement:
             lines, start = {(line.view, line.other): line.points for line in self._evidence()}, Solution.of(prior)
             return Solution(solve_triplets(lines, start.poses), start.covariance)
         predicted = {
-            view: _widened(record.predicted, MISFIT_WIDENING if record.is_misfit else 1)
+            view: _widened(record.predicted, MISFIT_WIDENING if record.misfit else 1)
             for view, record in self.views.items()
             if record.predicted
         }
@@ -136,9 +136,10 @@ class Placement:
 
     @property
     def doubt(self) -> float:
-        """For sorting exams: the mean bound in degrees, and more for each view that does not fit."""
+        """For sorting exams: the mean bound in degrees, and more for each misfit that no hand has placed."""
         degrees = [bound[0] for bound in self.bounds.values()] or [POOR_DEGREES]
-        return float(np.mean(degrees)) + POOR_DEGREES * len(self.misfits)
+        by_hand = {view for pair, line in self.edits.lines.items() if line is not None for view in pair}
+        return float(np.mean(degrees)) + POOR_DEGREES * len(set(self.misfits) - by_hand)
 
     @property
     def verdict(self) -> str:
@@ -182,7 +183,7 @@ class Placement:
     @property
     def warnings(self) -> list[str]:
         warnings = [
-            f"{view} ({self.views[view].file}) does not look like that view of the LV: its pose is a guess and it is not measured"
+            f"{view} ({self.views[view].file}) {self.views[view].misfit}: its pose is a guess and it is not measured"
             for view in self.misfits
         ]
         if len(self.views) == 1:

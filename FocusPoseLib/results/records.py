@@ -15,7 +15,6 @@ from FocusPoseLib.geometry.lines import sector_outline
 from FocusPoseLib.geometry.pose import PoseBelief
 from FocusPoseLib.geometry.views import Pair
 
-MISFIT_CONFIDENCE = 0.02
 KEY_PHASES = ("ed", "es")
 FRAME_CONTOUR_GRID = canvas_grid(192)
 HEATMAP_GRID = canvas_grid(64)
@@ -48,6 +47,8 @@ class ViewRecord:
     beats: tuple[Beat, ...] = ()
     # The rest is what the networks said, and is absent from a view that is placed by hand.
     confidence: float = 1.0  # that the image shows this view
+    # Why the view is not to be trusted. It is still placed, but is not measured and has no say in the others' places.
+    misfit: str | None = None
     predicted: PoseBelief | None = None
     contours: Mapping[str, np.ndarray] = field(default_factory=dict)  # by key phase, on the file's pixels
     border_spreads_mm: Mapping[str, np.ndarray] = field(default_factory=dict)  # likewise; (surface, *HEATMAP_GRID)
@@ -68,11 +69,6 @@ class ViewRecord:
     @property
     def is_calibrated(self) -> bool:
         return self.scale_source != "estimated"
-
-    @property
-    def is_misfit(self) -> bool:
-        """Such a view is still placed, but it is not measured and has no say in where the others go."""
-        return self.confidence < MISFIT_CONFIDENCE
 
     @property
     def centre_mm(self) -> np.ndarray:

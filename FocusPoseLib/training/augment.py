@@ -38,7 +38,7 @@ def restyle(image: np.ndarray, rng: np.random.Generator, crop_chance: float = 0.
     sector = image > 0
     if not sector.any():
         return image
-    grey = image.astype(np.float32) / 255
+    grey: np.ndarray = image.astype(np.float32) / 255
     if rng.random() < 0.3:
         grey = cv2.medianBlur(grey, 3) if rng.random() < 0.5 else cv2.GaussianBlur(grey, (0, 0), rng.uniform(0.4, 0.9))
     if rng.random() < 0.25:

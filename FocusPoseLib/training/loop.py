@@ -96,7 +96,7 @@ def train(
                 _save(checkpoint, network, optimisers, progress)
                 _log(
                     checkpoint.with_suffix(".csv"),
-                    asdict(progress) | {name: np.mean(values) for name, values in history.items()},
+                    asdict(progress) | {name: float(np.mean(values)) for name, values in history.items()},
                 )
                 history.clear()
                 saved_at = progress.seconds

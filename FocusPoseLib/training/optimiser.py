@@ -43,7 +43,8 @@ class Muon(torch.optim.Optimizer):
 
 
 def make_optimisers(network: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
-    hidden, rest = [], []
+    hidden: list[nn.Parameter] = []
+    rest: list[nn.Parameter] = []
     for name, weight in network.named_parameters():
         is_hidden = weight.ndim > 1 and name.endswith("weight") and "head" not in name
         (hidden if is_hidden else rest).append(weight)

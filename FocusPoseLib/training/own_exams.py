@@ -54,9 +54,7 @@ def find_own_exams(folder: Path) -> list[OwnExam]:
     found |= {path.parent for path in folder.rglob(ARCHIVE) if unpack(path, "edits").reviewed}
     exams = [OwnExam(path, path.relative_to(folder).parts[0]) for path in sorted(found - {folder})]
     if len({exam.patient for exam in exams}) < FOLDS:
-        raise InputError(
-            f"{folder.name} needs at least {FOLDS} patients, each with a result marked as reviewed or an exam with a {TRACKED_POSES}"
-        )
+        raise InputError(f"{folder.name} needs at least {FOLDS} patients with a reviewed result or a {TRACKED_POSES}")
     return exams
 
 

@@ -1,0 +1,61 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from scipy.spatial.transform import Rotation
+
+from FocusPoseLib.errors import InputError
+from FocusPoseLib.networks.calipers import CROP, MAP_GRID, VARIANTS, CaliperNetwork, CentreOfMass
+from FocusPoseLib.networks.inference import Models
+from FocusPoseLib.networks.joint import fit_plane
+from FocusPoseLib.resources import MODELS
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_plane_is_recovered_from_its_votes(seed):
+    rng = np.random.default_rng(seed)
+    rotation, translation = Rotation.from_rotvec(rng.normal(size=3)).as_matrix(), rng.normal(0, 30, 3)
+    points = rng.normal(0, 40, (50, 2))
+    votes = (points @ rotation[:, :2].T + translation) / 1.2
+    found = fit_plane(*(torch.tensor(part).float() for part in (points, votes[None], np.full((1, 50), 0.02))))
+    for part, true in zip(found, (rotation, translation, 1.2), strict=True):
+        assert part[0].numpy() == pytest.approx(true, abs=1e-3)
+
+
+def test_the_centre_of_mass_lies_between_two_peaks():
+    mass = torch.zeros(MAP_GRID.shape)
+    mass[10, 5] = mass[20, 5] = 0.5
+    point, spread = CentreOfMass(MAP_GRID)(mass.log().reshape(1, 1, -1))
+    assert point[0, 0].numpy() == pytest.approx(MAP_GRID.to_mm((5, 15)), abs=1e-4)
+    assert spread.item() == pytest.approx(5 * MAP_GRID.spacing[1], abs=0.01)
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+@torch.inference_mode()
+def test_streaming_with_the_state_equals_one_pass(variant):
+    torch.manual_seed(0)
+    network, clip = CaliperNetwork(variant).eval(), torch.randint(1, 255, (1, 7, *CROP.shape), dtype=torch.uint8)
+    streamed = network(clip[:, 3:], network(clip[:, :3]).state)
+    assert torch.allclose(streamed.points, network(clip).points[:, 3:], atol=1e-4)
+    assert (streamed.state is not None) == ("LSTM" in variant)
+
+
+def test_weights_that_do_not_match_the_manifest_are_refused(tmp_path):
+    folder = shutil.copytree(MODELS, tmp_path / "mine")
+    with (folder / "joint.safetensors").open("ab") as weights:
+        weights.write(b" ")
+    with pytest.raises(InputError, match="checksum"):
+        Models(folder).load()
+
+
+@pytest.mark.parametrize("content", ["", "[]", json.dumps({"format": 1, "models": {"joint": 3}})])
+def test_a_folder_without_a_sound_manifest_is_refused(tmp_path, content):
+    (tmp_path / "manifest.json").write_text(content)
+    with pytest.raises(InputError, match="not a model folder"):
+        Models(tmp_path).load()
+
+
+def test_the_shipped_models_fit_their_budget():
+    assert sum(path.stat().st_size for path in MODELS.iterdir()) < 25e6
