@@ -19,6 +19,7 @@ from FocusPoseLib.simulation.bmode import Beams
 from FocusPoseLib.simulation.cohort import Cohort
 from FocusPoseLib.simulation.truth import CALIPER_LEVEL, true_calipers
 from FocusPoseLib.training.augment import Framing, restyle
+from FocusPoseLib.training.caliper_clutter import Clutter, with_chordae
 from FocusPoseLib.training.camus import CamusFrame
 from FocusPoseLib.training.precision import forward_mixed
 
@@ -81,18 +82,9 @@ def real_clips(frames: list[CamusFrame]) -> list[LabelledClip]:
     return [clip for frame in frames if (clip := _real_clip(frame))]
 
 
-def _with_chordae(image: np.ndarray, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Bright strands near the walls, which real ventricles have and the simulator lacks."""
-    strands = np.zeros(image.shape, np.uint8)
-    for _ in range(rng.poisson(0.9)):
-        across = points[0, 1] - rng.uniform(3, 10) if rng.random() < 0.3 else points[2, 1] - rng.uniform(4, 18)
-        middle, reach = np.array([rng.normal(0, 12), across]), rng.uniform(5, 18) * np.array([1, rng.normal(-0.1, 0.2)])
-        start, end = (CROP.to_pixels(middle + sign * reach).astype(int).tolist() for sign in (-1, 1))
-        cv2.line(strands, start, end, (rng.uniform(0.6, 1.4) * float(image.max()),), 1, cv2.LINE_AA)
-    return np.maximum(image, cv2.GaussianBlur(strands, (3, 3), 0.7)) * (image > 0)
-
-
-def _framed(clip: LabelledClip, frames: range, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _framed(
+    clip: LabelledClip, frames: range, clutter: Clutter, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """Crops placed as loosely as the pose network places them."""
     usual = clip.points.mean(axis=0)
     down = np.append(usual[3] - usual[0], 0)
@@ -105,7 +97,7 @@ def _framed(clip: LabelledClip, frames: range, rng: np.random.Generator) -> tupl
     images = []
     for frame, truth in zip(frames, points, strict=True):
         same = np.random.default_rng(style)
-        images.append(restyle(_with_chordae(clip.picture(frame, millimetres), truth, same), same, crop_chance=0))
+        images.append(restyle(clutter(clip.picture(frame, millimetres), truth, same), same, crop_chance=0))
     return np.stack(images), points
 
 
@@ -115,6 +107,7 @@ def caliper_losses(
     real: list[LabelledClip],
     rng: np.random.Generator,
     real_share: float = REAL_SHARE,
+    clutter: Clutter = with_chordae,
 ) -> dict[str, Tensor]:
     # In use the state comes from a long way back, so some windows start from frames that are only watched.
     # Frames of one clip teach much the same, so most batches hold many short windows instead.
@@ -123,7 +116,9 @@ def caliper_losses(
     start = rng.integers(CLIP_FRAMES - length - lead + 1) + lead
     lead *= bool(network.memory)
     pools = [real if real and rng.random() < real_share else simulated for _ in range(BATCH_FRAMES // length)]
-    framed = [_framed(pool[rng.integers(len(pool))], range(start - lead, start + length), rng) for pool in pools]
+    framed = [
+        _framed(pool[rng.integers(len(pool))], range(start - lead, start + length), clutter, rng) for pool in pools
+    ]
     device = next(network.parameters()).device
     images, truth = (torch.as_tensor(np.stack(part), device=device) for part in zip(*framed, strict=True))
     with torch.no_grad():

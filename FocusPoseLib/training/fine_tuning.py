@@ -16,6 +16,7 @@ from FocusPoseLib.results.result import Result
 from FocusPoseLib.simulation.cohort import Cohort
 from FocusPoseLib.simulation.probe import REFUSED_VIEWS
 from FocusPoseLib.training.augment import Framing
+from FocusPoseLib.training.caliper_clutter import with_valve_apparatus
 from FocusPoseLib.training.caliper_samples import LabelledClip, caliper_losses, simulated_clips, still_clip
 from FocusPoseLib.training.camus import read_camus
 from FocusPoseLib.training.own_exams import find_own_exams, read_own_exams, split_by_patient
@@ -109,7 +110,9 @@ def fine_tune(job: Job, folder: Path, fold: int) -> None:
     )
     if clips:
         rehearsed = simulated_clips(cohort, REHEARSED_CLIPS, np.random.default_rng(job.seed))
-        losses = partial(caliper_losses, models.calipers, rehearsed, clips, real_share=0.4)
+        losses = partial(
+            caliper_losses, models.calipers, rehearsed, clips, real_share=0.4, clutter=with_valve_apparatus
+        )
         facts = {key: manifest["calipers"][key] for key in ("licence", "variant")}
         fit(
             "calipers",

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from FocusPoseLib.resources import MODELS
 from FocusPoseLib.simulation.cohort import Cohort
 from FocusPoseLib.simulation.probe import REFUSED_VIEWS
 from FocusPoseLib.training import shape_models
+from FocusPoseLib.training.caliper_clutter import with_valve_apparatus
 from FocusPoseLib.training.caliper_samples import caliper_losses, real_clips, simulated_clips
 from FocusPoseLib.training.camus import read_camus
 from FocusPoseLib.training.loop import train
@@ -28,8 +29,9 @@ from FocusPoseLib.training.pose_losses import joint_losses, triplet_losses
 from FocusPoseLib.training.samples import RealFrames, SimulatedExams
 
 LEARNING_RATE = 5e-3
-POSE_MINUTES = 75.0
+POSE_MINUTES = 65.0
 CALIPER_MINUTES = 6.0  # for each variant
+FINISHING_FACTOR = 3  # the best variant goes on for this many times as long
 CLIPS_PER_MINUTE = 500
 VALIDATION_BATCHES = 30
 OPEN_LICENCE, CAMUS_LICENCE = "CC BY 4.0", "CC BY-NC-SA 4.0"
@@ -98,7 +100,7 @@ def train_triplets(job: Job) -> None:
 
 
 def train_calipers(job: Job) -> None:
-    """All four variants on the same clips; the one with the least loss on validation hearts becomes `calipers`."""
+    """All four variants on the same clips; the best on validation hearts is trained further, as `calipers`."""
     rng, count = np.random.default_rng(job.seed), max(round(CLIPS_PER_MINUTE * (job.minutes or CALIPER_MINUTES)), 10)
     clips = simulated_clips(Cohort.of_split(job.data_folder, "train"), count, rng)
     held_out = simulated_clips(Cohort.of_split(job.data_folder, "validation"), max(count // 16, 4), rng)
@@ -122,7 +124,9 @@ def train_calipers(job: Job) -> None:
             )
         )
     _, network, facts = min(trained, key=lambda entry: entry[0])
-    save_weights(network, job.output, "calipers", facts)
+    losses = partial(caliper_losses, network, clips, real, real_share=0.2, clutter=with_valve_apparatus)
+    longer = replace(job, minutes=(job.minutes or CALIPER_MINUTES) * FINISHING_FACTOR, seed=job.seed + 1)
+    fit("calipers", network, losses, longer, 0, LEARNING_RATE * 0.6, licence=job.licence, variant=facts["variant"])
 
 
 RECIPES: dict[str, Callable[[Job], None]] = {
