@@ -1,0 +1,100 @@
+"""Correcting the lines: the pairs by doubt, the selected pair's strips, and each view's error bound."""
+
+from collections.abc import Callable
+from functools import partial
+
+import qt
+
+from FocusPoseLib.geometry.views import Pair
+from FocusPoseLib.gui.widgets import Controls, column, fill, label, page, pixmap, row, table
+from FocusPoseLib.results.result import Result
+from FocusPoseLib.scene.readouts import adviceText, boundText, lineText
+from FocusPoseLib.scene.session import Session
+
+STRIP = (48, 230)
+
+
+class LinesTab:
+    def __init__(self, session: Session, controls: Controls) -> None:
+        self._session = session
+        self._pairs: list[Pair] = []
+        self.pairs = table(("Pair", "In the first", "In the second"), True)
+        controls.on(self.pairs, "itemSelectionChanged()", self._select)
+        self.strips, self.stripNames, self.sideNames = ([label(wrap=False) for _ in range(2)] for _ in range(3))
+        self.buttons, sides, strips = [], [], []
+        for side in range(2):
+            buttons = {
+                "Draw": controls.button("Draw", partial(self._draw, side), "Click two points in the view"),
+                "Off": controls.button("Off", partial(self._edit, side, Result.with_line_off), "Ignore this line"),
+                "Reset": controls.button(
+                    "Reset", partial(self._edit, side, Result.with_line_reset), "Back to automatic"
+                ),
+            }
+            self.buttons.append(buttons)
+            sides += [self.sideNames[side], row(*buttons.values())]
+            self.strips[side].setFixedSize(*STRIP)
+            self.strips[side].setAlignment(qt.Qt.AlignTop)
+            strips.append(column(self.stripNames[side], self.strips[side]))
+        self.hint = label()
+        self.heatmaps = controls.checkBox(
+            "Show heatmaps", lambda: session.requireEditor().setOverlays(heatmaps=self.heatmaps.checked)
+        )
+        self.views = table(("View", "90% error bound", "Plane"))
+        self.views.setMaximumHeight(150)
+        self.widget = page(
+            label("The pairs most worth checking come first. Drag a line's ends in its view."),
+            self.pairs,
+            row(*strips, column(self.hint, *sides, self.heatmaps, None)),
+            self.views,
+        )
+
+    def _side(self, side: int) -> Pair:
+        first, second = self._pairs[self.pairs.currentRow()]
+        return (second, first) if side else (first, second)
+
+    def _select(self) -> None:
+        if self.pairs.currentRow() >= 0:
+            self._session.requireEditor().setOverlays(pair=self._side(0))
+
+    def _draw(self, side: int) -> None:
+        self._session.requireEditor().drawLine(self._side(side))
+
+    def _edit(self, side: int, change: Callable[[Result, Pair], Result]) -> None:
+        self._session.requireEditor().edit(lambda result: change(result, self._side(side)))
+
+    def refresh(self) -> None:
+        editor = self._session.editor
+        if editor is None:
+            self._pairs = []
+            fill(self.pairs, [])
+            fill(self.views, [])
+            self._showPair(None)
+            return
+        result, self._pairs = editor.result, editor.result.placement.pairs_by_doubt
+        selected = [set(pair) == set(editor.overlays.pair or ()) for pair in self._pairs]
+        if self._pairs and not any(selected):
+            editor.setOverlays(pair=self._pairs[0])
+        rows = [(" and ".join(pair), lineText(result, pair), lineText(result, pair[::-1])) for pair in self._pairs]
+        fill(self.pairs, rows, selected.index(True) if any(selected) else 0)
+        fill(self.views, [(view, boundText(result, view), adviceText(result, view)) for view in result.views])
+        self.heatmaps.setChecked(editor.overlays.heatmaps)
+        self.heatmaps.setEnabled(bool(result.lines))
+        self._showPair(result if self._pairs else None)
+
+    def _showPair(self, result: Result | None) -> None:
+        strips = result.placement.strips(self._side(0), half_width_mm=15) if result else None
+        self.hint.setText(
+            "If the pair is right, the two strips show the same borders at the same heights."
+            if strips
+            else "These planes do not cross in the image." * bool(result)
+        )
+        for side in range(2):
+            self.strips[side].clear()
+            if strips:
+                self.strips[side].setPixmap(pixmap(strips[side], STRIP))
+            line = result.placement.line(self._side(side)) if result else None
+            self.stripNames[side].setText(self._side(side)[0] if strips else "")
+            self.sideNames[side].setText("{1} in {0}".format(*self._side(side)) if line else "")
+            self.buttons[side]["Draw"].setEnabled(line is not None)
+            self.buttons[side]["Off"].setEnabled(line is not None and line.points is not None)
+            self.buttons[side]["Reset"].setEnabled(line is not None and line.set_by_user)

@@ -1,0 +1,148 @@
+"""The module's panel: four tabs, and above them what matters in all four."""
+
+import logging
+from typing import Any
+
+import qt
+
+from FocusPoseLib.errors import InputError
+from FocusPoseLib.exam.phase import SYSTOLE_PHASE
+from FocusPoseLib.gui.exam_tab import ExamTab
+from FocusPoseLib.gui.lines_tab import LinesTab
+from FocusPoseLib.gui.measure_tab import MeasureTab
+from FocusPoseLib.gui.save_tab import SaveTab
+from FocusPoseLib.gui.widgets import Action, Controls, column, label, row, say
+from FocusPoseLib.results.measurements import CYCLE_PHASES
+from FocusPoseLib.scene.logic import ExamLogic
+from FocusPoseLib.scene.playback import Playback
+from FocusPoseLib.scene.readouts import VERDICTS
+
+PAUSE_MS = 250
+
+
+class Panel:
+    def __init__(self, logic: ExamLogic) -> None:
+        self._session = session = logic.session
+        controls = Controls(self.attempt)
+        background = Controls(lambda action: self.attempt(action, isUsers=False))
+        self._pause = background.timer(PAUSE_MS, session.postponed.run, once=True)
+        self.status, self.warnings, self.message, self.position = label(), label(), label(), label(wrap=False)
+        self.markReviewed = qt.QCheckBox("Mark reviewed")
+        self.markReviewed.setChecked(True)
+        self.markReviewed.setToolTip("Previous and Next save corrections either way")
+        self.previous = controls.button("Previous", lambda: self._step(-1))
+        self.next = controls.button("Next", lambda: self._step(1))
+        self.review = row(self.previous, self.position, self.next, self.markReviewed)
+        self.play = controls.button("Play", lambda: self._playback.play(not self._playback.isPlaying))
+        self.phase = qt.QSlider(qt.Qt.Horizontal)
+        self.phase.setRange(0, len(CYCLE_PHASES) - 1)
+        self.phase.connect("valueChanged(int)", self._goToStep)
+        self.undo, self.redo = controls.button("Undo", logic.undo), controls.button("Redo", logic.redo)
+        self.playback = row(
+            self.play,
+            self.phase,
+            controls.button("ED", lambda: self._playback.goTo(0), "End-diastole"),
+            controls.button("ES", lambda: self._playback.goTo(SYSTOLE_PHASE), "End-systole"),
+        )
+        self.tabs = qt.QTabWidget()
+        self.examTab = ExamTab(logic, controls, background, lambda: self.tabs.setCurrentIndex(1))
+        self.linesTab, self.measureTab = LinesTab(session, controls), MeasureTab(session, controls)
+        self.saveTab = SaveTab(logic, controls)
+        self._tabs: list[Any] = [self.examTab, self.linesTab, self.measureTab, self.saveTab]
+        for title, tab in zip(("1. Exam", "2. Lines", "3. Measure", "4. Save"), self._tabs, strict=True):
+            self.tabs.addTab(tab.widget, title)
+        self.widget = column(
+            self.review,
+            self.status,
+            self.warnings,
+            self.message,
+            self.tabs,
+            self.playback,
+            row(self.undo, self.redo),
+            label("For research use only"),
+        )
+        self._shortcuts = [  # they work only while the panel is shown
+            controls.on(qt.QShortcut(qt.QKeySequence(keys), self.widget), "activated()", button.click)
+            for keys, button in (("Ctrl+Z", self.undo), ("Ctrl+Y", self.redo), ("Ctrl+Shift+Z", self.redo))
+        ]
+        session.postponed.wake = self._wake
+        session.changed.connect(self.refresh)
+        session.phaseChanged.connect(self._refreshPhase)
+        self._tell("")
+        self.refresh()
+
+    @property
+    def _playback(self) -> Playback:
+        return self._session.requireEditor().display.playback
+
+    def _wake(self) -> None:
+        self._pause.start()
+
+    def _step(self, by: int) -> str | None:
+        editor = self._session.editor
+        self._session.step(by, self.markReviewed.checked)
+        return "There are no more exams, and all is saved" if self._session.editor is editor else None
+
+    def _goToStep(self, step: int) -> None:
+        self._playback.goTo(CYCLE_PHASES[step])
+
+    def _tell(self, text: str, isProblem: bool = False) -> None:
+        say(self.message, text)
+        self.message.setStyleSheet("padding: 4px; border: 2px solid " + ("#d9534f" if isProblem else "#5cb85c"))
+
+    def attempt(self, action: Action, isUsers: bool = True) -> None:
+        """An action may return a line of news. What the user does next clears it; a timer does not."""
+        if isUsers:
+            self._tell("")
+        try:
+            if isinstance(news := action(), str):
+                self._tell(news)
+        except InputError as error:
+            self._tell(str(error), isProblem=True)
+        except OSError as error:
+            self._tell(f"A file could not be read or written: {error.strerror or error}", isProblem=True)
+        except Exception as error:
+            logging.exception("FocusPose failed")
+            self._tell(f"Unexpected {type(error).__name__}; Slicer's error log has the details", isProblem=True)
+        self.refresh()
+
+    def refresh(self) -> None:
+        session, editor = self._session, self._session.editor
+        if editor is None:
+            status = (
+                f"Check the clips of {session.exam.name}, then apply" if session.exam else "Open an exam or the sample"
+            )
+        else:
+            status = f"Placement of {editor.result.name}: {VERDICTS[editor.result.placement.verdict]}"
+            status += ". Changes not saved" * session.hasUnsavedEdits
+        self.status.setText(status)
+        say(self.warnings, "\n".join(filter(None, [session.notice, *(editor.result.warnings if editor else ())])))
+        self.undo.setEnabled(editor is not None and editor.canUndo)
+        self.redo.setEnabled(editor is not None and editor.canRedo)
+        for index, tab in enumerate(self._tabs):
+            self.tabs.setTabEnabled(index, index == 0 or editor is not None)
+            tab.refresh()
+        review = session.review
+        self.review.setVisible(review is not None and len(review.folders) > 1)
+        if review is not None:
+            self.position.setText(f"{review.position + 1} of {len(review.folders)}")
+            self.previous.setEnabled(review.position > 0)
+            self.next.setText("Next" if review.position + 1 < len(review.folders) else "Finish")
+        self._refreshPhase()
+
+    def _refreshPhase(self) -> None:
+        playback = self._session.editor.display.playback if self._session.editor else None
+        self.playback.setEnabled(playback is not None and playback.hasMotion)
+        self.play.setText("Pause" if playback and playback.isPlaying else "Play")
+        wasBlocked = self.phase.blockSignals(True)
+        self.phase.setValue(CYCLE_PHASES.index(playback.phase) if playback else 0)
+        self.phase.blockSignals(wasBlocked)
+        self.measureTab.refreshPhase()
+
+    def cleanup(self) -> None:
+        self._pause.stop()
+        self.examTab.cleanup()
+        self._session.changed.disconnect(self.refresh)
+        self._session.phaseChanged.disconnect(self._refreshPhase)
+        self._session.postponed.wake = None
+        self._session.worker.stop()

@@ -1,0 +1,130 @@
+"""All the nodes that show one result. It reports what a person does to them, and decides nothing."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import slicer
+
+from FocusPoseLib.geometry.views import VIEWS, Pair
+from FocusPoseLib.results.records import KEY_PHASES
+from FocusPoseLib.results.result import Result
+from FocusPoseLib.scene import layout
+from FocusPoseLib.scene.charts import VOLUME, Charts
+from FocusPoseLib.scene.contours import Contours
+from FocusPoseLib.scene.events import Observers
+from FocusPoseLib.scene.handles import Handles, Sketch
+from FocusPoseLib.scene.lines import ViewLines, viewColours
+from FocusPoseLib.scene.nodes import ExamNodes
+from FocusPoseLib.scene.planes import Plane
+from FocusPoseLib.scene.playback import Playback
+from FocusPoseLib.scene.slices import emptySlice
+from FocusPoseLib.scene.ventricle import Ventricle
+
+CALIPER_COLOUR = (0.4, 1.0, 1.0)
+BACKGROUND = (0.13, 0.15, 0.2)
+CAMERA_POSITION = (-130, 480, 110)  # in front of the patient, and a little to the left and above
+
+
+@dataclass(frozen=True)
+class Overlays:
+    pair: Pair | None = None  # the one being corrected
+    heatmaps: bool = False
+    contours: bool = False
+    ventricle: bool = True
+    plot: str = VOLUME
+
+
+class Listener(Protocol):
+    def onLineMoved(self, pair: Pair, points: np.ndarray, isFinal: bool) -> None: ...
+    def onCalipersMoved(self, points: np.ndarray, isFinal: bool) -> None: ...
+    def onContoursPainted(self) -> None: ...
+    def onPlaybackChanged(self) -> None: ...
+
+
+class ExamDisplay:
+    def __init__(self, nodes: ExamNodes, result: Result, listener: Listener) -> None:
+        self._scene, self._listener, self._observers = nodes.scene, listener, Observers()
+        observers = self._observers
+        for view in VIEWS:
+            emptySlice(self._scene, view)
+        self.planes = {view: Plane(nodes, view, record, observers) for view, record in result.views.items()}
+        colours = viewColours(nodes)
+        self.lines = {
+            view: ViewLines(plane, list(self.planes), colours, observers, listener.onLineMoved)
+            for view, plane in self.planes.items()
+        }
+        self.calipers: Handles | None = None
+        if plax := self.planes.get("PLAX"):
+            node = plax.node("PLAX calipers", "vtkMRMLMarkupsCurveNode")
+            self.calipers = Handles(node, plax, CALIPER_COLOUR, observers, listener.onCalipersMoved)
+        self.sketch = Sketch(nodes.get("FocusPose sketch", "vtkMRMLMarkupsCurveNode", saved=False), observers)
+        self.contours: dict[tuple[str, str], Contours] = {}  # made when first wanted
+        self.ventricle, self.charts = Ventricle(nodes), Charts(nodes)
+        self.playback = Playback(nodes, result, observers, listener.onPlaybackChanged)
+        if self.calipers:  # a dragged caliper belongs to the frame in which it was grabbed
+            observers.add(node, node.PointStartInteractionEvent, lambda: self.playback.play(False))
+
+    def frameHeart(self) -> None:
+        view = layout.threeDNode(self._scene)
+        view.SetBoxVisible(False)
+        view.SetAxisLabelsVisible(False)
+        view.SetBackgroundColor(BACKGROUND)
+        view.SetBackgroundColor2(BACKGROUND)
+        view.SetOrientationMarkerType(view.OrientationMarkerTypeAxes)
+        if camera := slicer.vtkMRMLViewLogic.GetCameraNode(self._scene, view.GetLayoutName()):
+            camera.SetFocalPoint(0, 0, 0)
+            camera.SetPosition(*CAMERA_POSITION)
+            camera.SetViewUp(0, 0, 1)
+            camera.ResetClippingRange()
+
+    def showPlacement(self, result: Result) -> None:
+        """All that follows a drag while the mouse is still down."""
+        for view, plane in self.planes.items():
+            self.lines[view].moveCrossings(result)
+            plane.showPose(result)
+
+    def showEdits(self, result: Result) -> None:
+        self.showPlacement(result)
+        for lines in self.lines.values():
+            lines.showEvidence(result)
+        for contours in self.contours.values():
+            contours.show(result)
+        self.charts.showFigures(result)
+
+    def contoursOf(self, result: Result, view: str, phase: str) -> Contours:
+        if (view, phase) not in self.contours:
+            contours = Contours(self.planes[view], phase, self._observers, self._listener.onContoursPainted)
+            contours.show(result)
+            self.contours[view, phase] = contours
+        return self.contours[view, phase]
+
+    def showOverlays(self, result: Result, overlays: Overlays) -> None:
+        self.charts.choose(overlays.plot)
+        for view, plane in self.planes.items():
+            self.lines[view].highlight(overlays.pair)
+            pairs = [pair for pair in result.lines if pair[0] == view and overlays.heatmaps]
+            if overlays.pair and view in overlays.pair:
+                pairs = [pair for pair in pairs if pair[1] in overlays.pair]
+            plane.showHeatmaps([result.lines[pair].heatmap for pair in pairs])
+            for phase in KEY_PHASES:
+                if overlays.contours and plane.record.key_frame(phase) is not None:
+                    self.contoursOf(result, view, phase)
+
+    def showPhase(self, result: Result, overlays: Overlays) -> None:
+        for plane in self.planes.values():
+            plane.showPhase(self.playback.phase)
+        if self.calipers:
+            frame = self.planes["PLAX"].frame
+            self.calipers.show(result.measurements.calipers(frame), frame in result.edits.calipers)
+        for contours in self.contours.values():
+            contours.showIfAtItsFrame(overlays.contours)
+        isDragging = any(handles.isHeld for lines in self.lines.values() for handles in lines.handles.values())
+        self.ventricle.show(result, self.playback.phase, overlays.ventricle and not isDragging)
+
+    def detach(self) -> None:
+        self.sketch.stop()
+        self._observers.removeAll()
+        self.playback.play(False)
+        for view in self.planes:
+            emptySlice(self._scene, view)

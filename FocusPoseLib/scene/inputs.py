@@ -1,0 +1,88 @@
+"""An exam's clips before they are analysed, and what the user says about each."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from FocusPoseLib.errors import InputError
+from FocusPoseLib.exam.clip import Clip
+from FocusPoseLib.exam.discovery import find_exams
+from FocusPoseLib.exam.naming import view_in_name
+from FocusPoseLib.exam.options import FileOptions
+from FocusPoseLib.geometry.views import VIEWS
+from FocusPoseLib.results.records import ViewRecord
+from FocusPoseLib.results.result import Result
+from FocusPoseLib.results.views import check_frame, view_record
+from FocusPoseLib.worker import Origin, open_origin
+
+
+@dataclass(eq=False)
+class Input:
+    name: str
+    origin: Origin
+    options: FileOptions = field(default_factory=FileOptions)
+
+    @cached_property
+    def clip(self) -> Clip:
+        return open_origin(self.name, self.origin)
+
+    @property
+    def view(self) -> str | None:
+        """What is known without the networks."""
+        return self.options.view or view_in_name(self.name)
+
+    def setOptions(self, options: FileOptions) -> None:
+        if options.frame is not None:
+            check_frame(self.clip, options)
+        self.options = options
+
+    def shows(self, record: ViewRecord) -> bool:
+        """By its pixels, since every patient may have an A4C.dcm of the same size."""
+        try:
+            return np.array_equal(next(self.clip.frames([record.frame])), record.image)
+        except InputError:
+            return False
+
+
+@dataclass
+class Exam:
+    name: str
+    inputs: Mapping[str, Input]
+
+    @classmethod
+    def at(cls, path: Path | str) -> Exam:
+        exams = find_exams([path])
+        if len(exams) > 1:
+            raise InputError(f"{Path(path).name} holds {len(exams)} exams; open one, or use `focuspose run` for all")
+        names = {file.relative_to(exams[0].root).as_posix(): file for file in exams[0].files}
+        return cls(exams[0].name, {name: Input(name, file) for name, file in names.items()})
+
+    def gave(self, result: Result) -> bool:
+        return all(
+            record.file in self.inputs and self.inputs[record.file].shows(record) for record in result.views.values()
+        )
+
+    def takeChoicesOf(self, result: Result) -> None:
+        """So that applying again starts from the views, frames, flips and scales that this result used."""
+        for view, record in result.views.items():
+            spacing = record.grid.spacing if record.scale_source == "user" else None
+            self.inputs[record.file].options = FileOptions(view, spacing, record.grid.flip, record.frame)  # type: ignore[arg-type]
+
+    def withoutNetworks(self) -> Result:
+        """Each view at its textbook pose, with no lines."""
+        records = {}
+        for view in VIEWS:
+            given = [each for each in self.inputs.values() if each.options.view == view]
+            chosen = given or [each for each in self.inputs.values() if each.view == view]
+            if len(chosen) > 1:
+                raise InputError(f"{len(chosen)} clips are {view}; leave all but one out")
+            for each in chosen:
+                records[view] = view_record(each.clip, each.name, each.options)
+        if not records:
+            raise InputError("Say which view each clip shows first")
+        return Result(self.name, records)

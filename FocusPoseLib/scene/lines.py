@@ -1,0 +1,99 @@
+"""The lines in one view: a markup for each piece of evidence, and thin lines where the solved planes cross."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from vtk.util import numpy_support
+
+from FocusPoseLib.geometry.views import VIEW_COLOURS, VIEWS, Pair
+from FocusPoseLib.results.result import Result
+from FocusPoseLib.scene.events import Observers
+from FocusPoseLib.scene.handles import Handles
+from FocusPoseLib.scene.nodes import ExamNodes, displayOf, polyData
+from FocusPoseLib.scene.planes import Plane
+
+UNSELECTED_OPACITY = 0.55
+
+
+def viewColours(nodes: ExamNodes) -> Any:
+    table = nodes.get("FocusPose view colours", "vtkMRMLColorTableNode", saved=False)
+    table.SetTypeToUser()
+    table.SetNumberOfColors(len(VIEWS))
+    for index, view in enumerate(VIEWS):
+        table.SetColor(index, view, *VIEW_COLOURS[view], 1.0)
+    return table
+
+
+def _crossingMesh(others: list[str]) -> Any:
+    mesh = polyData(np.zeros((2 * len(others), 3)), np.zeros((0, 2)))
+    scalars = numpy_support.numpy_to_vtk(np.repeat([float(VIEWS.index(other)) for other in others], 2), deep=True)
+    scalars.SetName("view")
+    mesh.GetPointData().SetScalars(scalars)
+    return mesh
+
+
+class ViewLines:
+    def __init__(
+        self,
+        plane: Plane,
+        views: list[str],
+        colours: Any,
+        observers: Observers,
+        onMoved: Callable[[Pair, np.ndarray, bool], None],
+    ) -> None:
+        self._plane = plane
+        self.handles: dict[Pair, Handles] = {}
+        for other in (view for view in views if view != plane.view):
+            pair = plane.view, other
+            node = plane.node(f"{other} in {plane.view}", "vtkMRMLMarkupsLineNode")
+            self.handles[pair] = Handles(node, plane, VIEW_COLOURS[other], observers, partial(onMoved, pair))
+            self.handles[pair].display.SetPointLabelsVisibility(True)
+        self.crossings = plane.node(f"{plane.view} crossings", "vtkMRMLModelNode", saved=False)
+        self.crossings.SetSelectable(False)
+        self.crossings.SetAndObservePolyData(_crossingMesh([other for _, other in self.handles]))
+        self._cells: list[int] = []
+        display = displayOf(self.crossings, plane.slice.node)
+        display.SetVisibility2D(True)
+        display.SetSliceDisplayModeToProjection()
+        display.SetSliceIntersectionThickness(1)
+        display.SetActiveScalar("view", vtk.vtkAssignAttribute.POINT_DATA)
+        display.SetAndObserveColorNodeID(colours.GetID())
+        display.SetScalarRangeFlag(display.UseManualScalarRange)
+        display.SetScalarRange(-0.5, len(VIEWS) - 0.5)
+        display.SetScalarVisibility(True)
+
+    def moveCrossings(self, result: Result) -> None:
+        """In place and unannounced, which is several times faster: the view's new pose redraws them."""
+        placement, mesh = result.placement, self.crossings.GetPolyData()
+        points, cells = numpy_support.vtk_to_numpy(mesh.GetPoints().GetData()), vtk.vtkCellArray()
+        for index, pair in enumerate(self.handles):
+            if all(map(placement.is_placed, pair)) and (ends := placement.line(pair).crossing) is not None:
+                points[2 * index : 2 * index + 2, :2] = self._plane.record.grid.to_mm(ends)
+                cells.InsertNextCell(2, (2 * index, 2 * index + 1))
+        if self._cells != (drawn := numpy_support.vtk_to_numpy(cells.GetConnectivityArray()).tolist()):
+            self._cells = drawn
+            mesh.SetLines(cells)
+            mesh.DeleteCells()
+        mesh.GetPoints().Modified()
+
+    def showEvidence(self, result: Result) -> None:
+        self.crossings.GetPolyData().Modified()
+        for pair, handles in self.handles.items():
+            line = result.placement.line(pair)
+            handles.show(line.points, line.set_by_user)
+            if line.points is not None:
+                upper = int(self._plane.toLocal(line.points)[:, 1].argmin())
+                with slicer.util.NodeModify(handles.node):
+                    handles.node.SetNthControlPointLabel(upper, "")
+                    handles.node.SetNthControlPointLabel(1 - upper, pair[1] + " corrected" * line.set_by_user)
+
+    def highlight(self, selected: Pair | None) -> None:
+        for pair, handles in self.handles.items():
+            isSelected = selected in (pair, pair[::-1])
+            with slicer.util.NodeModify(handles.display):
+                handles.display.SetOpacity(1 if isSelected or selected is None else UNSELECTED_OPACITY)
+                handles.display.SetLineThickness(0.35 if isSelected else 0.2)

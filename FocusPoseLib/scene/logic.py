@@ -1,0 +1,170 @@
+"""The module's logic classes, for the Python console. They need no widget, and all work on the same open exam.
+
+Slicer loads this at start-up, so the library is imported only when a class is first used.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import permutations
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import slicer
+
+from FocusPoseLib.errors import InputError
+from FocusPoseLib.resources import SAMPLE_EXAM
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import ArrayLike
+
+    from FocusPoseLib.geometry.views import Pair
+    from FocusPoseLib.results.placement import LineState
+    from FocusPoseLib.results.result import Result
+
+POLL_SECONDS = 0.05
+
+
+class SceneLogic:
+    def __init__(self) -> None:
+        from FocusPoseLib.scene.session import sessionOf
+
+        super().__init__()
+        self.session = sessionOf(slicer.mrmlScene)
+
+    @property
+    def result(self) -> Result:
+        return self.session.requireEditor().result
+
+    def edit(self, change: Callable[[Result], Result]) -> None:
+        """Any of `Result`'s `with_` methods, as one step of undo."""
+        self.session.requireEditor().edit(change)
+
+    def undo(self) -> None:
+        self.session.requireEditor().undo()
+
+    def redo(self) -> None:
+        self.session.requireEditor().redo()
+
+
+class ExamLogic(SceneLogic):
+    """A call that would lose a correction raises InputError instead, unless `discard` is true."""
+
+    def openExam(self, path: Path | str = SAMPLE_EXAM, discard: bool = False) -> None:
+        from FocusPoseLib.scene.inputs import Exam
+
+        self.session.openExam(Exam.at(path), lambda loss: discard)
+
+    def openNodes(self, nodes: Sequence[Any], discard: bool = False) -> None:
+        from FocusPoseLib.scene.scene_inputs import examOfNodes
+
+        self.session.openExam(examOfNodes(nodes, self.fileOfInstance), lambda loss: discard)
+
+    def fileOfInstance(self, uid: str) -> str | None:
+        """Only the desktop application has a DICOM database."""
+        return None
+
+    def openResults(self, path: Path | str, discard: bool = False) -> None:
+        """One result's folder, or an output folder of `focuspose run`."""
+        from FocusPoseLib.scene.result_folders import Review
+
+        self.session.openReview(Review(path), lambda loss: discard)
+
+    def setOptions(self, clip: str, **options: Any) -> None:
+        """`view`, `frame`, `flip` or `spacing_mm` of one clip; None leaves it to FocusPose. They count from Apply."""
+        inputs = self.session.requireExam().inputs
+        if clip not in inputs:
+            raise InputError(f"This exam has no clip named {clip}")
+        inputs[clip].setOptions(replace(inputs[clip].options, **options))
+        self.session.changed.emit()
+
+    def prepareNetworks(self) -> None:
+        """Only the desktop application can install what is missing."""
+
+    def startApply(self, method: str = "joint", model: Path | str | None = None) -> None:
+        self.session.requireExam()
+        self.prepareNetworks()
+        self.session.startAnalysis(method, model)
+
+    def apply(self, method: str = "joint", model: Path | str | None = None, discard: bool = False) -> Result:
+        """Runs the networks in the worker process, and waits for them."""
+        self.startApply(method, model)
+        while (result := self.session.worker.poll()) is None:
+            time.sleep(POLL_SECONDS)
+        self.session.accept(result, lambda loss: discard)
+        return self.result
+
+    def placeByHand(self, discard: bool = False) -> Result:
+        """Shows the views without running the networks, ready for lines to be drawn."""
+        self.session.accept(self.session.requireExam().withoutNetworks(), lambda loss: discard)
+        return self.result
+
+    def measurements(self) -> dict[str, float | None]:
+        return self.result.measurements.figures
+
+    def saveResult(self, folder: Path | str | None = None) -> None:
+        self.session.saveResult(folder)
+
+    def exportMeshes(self, folder: Path | str) -> list[Path]:
+        """The LV's inner and outer surface at end-diastole and end-systole."""
+        from FocusPoseLib.results.folder import MESHES, write_meshes
+
+        paths = [Path(folder) / name for name in MESHES]
+        if "edv_ml" not in self.result.measurements.intervals:
+            raise InputError("A mesh needs LV contours in a calibrated view")
+        if any(path.exists() for path in paths):
+            raise InputError(f"{Path(folder).name} already holds LV meshes; choose another folder")
+        write_meshes(self.result, Path(folder))
+        return [path for path in paths if path.exists()]
+
+
+class LineLogic(SceneLogic):
+    """A pair is the view that a line is drawn in, then the view that crosses it. Points are in the file's pixels."""
+
+    def lines(self) -> dict[Pair, LineState]:
+        return {pair: self.result.placement.line(pair) for pair in permutations(self.result.views, 2)}
+
+    def heatmap(self, pair: Pair) -> np.ndarray:
+        if pair not in self.result.lines:
+            raise InputError(f"The networks gave no heatmap for {pair[1]} in {pair[0]}")
+        return self.result.lines[pair].heatmap
+
+    @staticmethod
+    def extractLine(heatmap: np.ndarray, search: bool = False) -> np.ndarray | None:
+        """Two points in the heatmap's own pixels: fitted to its ridge, or by the paper's coarse-to-fine search."""
+        from FocusPoseLib.geometry.extraction import fit_line, search_line
+
+        return search_line(heatmap) if search else fit_line(heatmap)
+
+    def setLine(self, pair: Pair, points: ArrayLike) -> None:
+        self.edit(lambda result: result.with_line(pair, points))
+
+    def switchOff(self, pair: Pair) -> None:
+        self.edit(lambda result: result.with_line_off(pair))
+
+    def reset(self, pair: Pair) -> None:
+        self.edit(lambda result: result.with_line_reset(pair))
+
+
+class PoseLogic(SceneLogic):
+    def solve(self, lines: Mapping[Pair, ArrayLike] | None = None) -> dict[str, np.ndarray]:
+        """Each placed view's IJK-to-RAS matrix. With `lines`, what they would give; the scene is not changed."""
+        result = self.result
+        for pair, points in (lines or {}).items():
+            result = result.with_line(pair, points)
+        return {view: result.placement.ijk_to_ras(view) for view in result.views if result.placement.is_placed(view)}
+
+    def verdict(self) -> str:
+        return self.result.placement.verdict
+
+    def errorBounds(self) -> dict[str, tuple[float, float | None]]:
+        """90% bounds in degrees and, where both views have a scale, millimetres, relative to the first view."""
+        from FocusPoseLib.scene.readouts import errorBounds
+
+        return errorBounds(self.result)
+
+    def pairsByDoubt(self) -> list[Pair]:
+        return self.result.placement.pairs_by_doubt

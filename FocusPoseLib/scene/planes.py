@@ -1,0 +1,68 @@
+"""One view in the scene: its image under a transform, its slice view and its heatmap."""
+
+from typing import Any
+
+import numpy as np
+import slicer
+
+from FocusPoseLib.results.records import HEATMAP_GRID, ViewRecord
+from FocusPoseLib.results.result import Result
+from FocusPoseLib.scene.events import Observers
+from FocusPoseLib.scene.nodes import ExamNodes
+from FocusPoseLib.scene.slices import PinnedSlice, fillVolume
+
+ESTIMATED = " (estimated scale)"
+FAINTEST_HEAT = 12
+HEATMAP_OPACITY = 0.5
+
+
+class Plane:
+    """Everything under `transform` is in the image's own millimetres, and so stays still in its slice view."""
+
+    def __init__(self, nodes: ExamNodes, view: str, record: ViewRecord, observers: Observers) -> None:
+        self.view, self.record, self._nodes = view, record, nodes
+        self.frame = record.frame
+        self.transform = nodes.get(f"{view} pose", "vtkMRMLLinearTransformNode")
+        self.volume = self.node(view, "vtkMRMLScalarVolumeNode")
+        fillVolume(self.volume, record.image, record.grid)
+        self.slice = PinnedSlice(self.volume, view, record.image > 0, record.grid, observers)
+        self.slice.node.SetSliceEdgeVisibility3D(False)
+        self.slice.node.SetSliceVisible(True)
+        self.slice.composite.SetForegroundVolumeID(None)
+        self._imageToIjk = np.linalg.inv(record.grid.ijk_to_image)
+
+    def node(self, role: str, className: str, saved: bool = True) -> Any:
+        """A node that moves with this view."""
+        name = role if self.record.is_calibrated else role + ESTIMATED
+        return self._nodes.get(role, className, name, self.transform, saved)
+
+    def toLocal(self, pixels: np.ndarray) -> np.ndarray:
+        return np.column_stack([self.record.grid.to_mm(pixels), np.zeros(len(pixels))])
+
+    def toPixels(self, local: np.ndarray) -> np.ndarray:
+        return self.record.grid.to_pixels(local[:, :2])
+
+    def showPose(self, result: Result) -> None:
+        imageToRas = result.placement.ijk_to_ras(self.view) @ self._imageToIjk
+        # Observers hear of neither change before both are made, so the handles never seem to leave the slice.
+        with slicer.util.NodeModify(self.slice.node), slicer.util.NodeModify(self.transform):
+            self.slice.moveTo(imageToRas)
+            self.transform.SetMatrixTransformToParent(slicer.util.vtkMatrixFromArray(imageToRas))
+
+    def showPhase(self, phase: float) -> None:
+        index = self.record.loop.index_at(phase)
+        if self.record.loop.frames[index] != self.frame:
+            self.frame = self.record.loop.frames[index]
+            slicer.util.updateVolumeFromArray(self.volume, self.record.loop.images[index][None])
+
+    def showHeatmaps(self, heatmaps: list[np.ndarray]) -> None:
+        if not heatmaps:
+            self.slice.composite.SetForegroundVolumeID(None)
+            return
+        outline = self.record.outline
+        inSector = (HEATMAP_GRID.all_mm() @ outline[:, :2].T + outline[:, 2] <= 0).all(axis=-1)
+        volume = self.node(f"{self.view} heatmap", "vtkMRMLScalarVolumeNode")
+        display = fillVolume(volume, np.max(heatmaps, axis=0) * inSector, HEATMAP_GRID, FAINTEST_HEAT)
+        display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeIron")
+        self.slice.composite.SetForegroundVolumeID(volume.GetID())
+        self.slice.composite.SetForegroundOpacity(HEATMAP_OPACITY)

@@ -1,0 +1,54 @@
+"""One clock for all the clips: a sequence browser whose items are cardiac phases."""
+
+import numpy as np
+import slicer
+
+from FocusPoseLib.results.measurements import CYCLE_PHASES
+from FocusPoseLib.results.result import Result
+from FocusPoseLib.scene.events import Callback, Observers
+from FocusPoseLib.scene.nodes import ExamNodes
+
+USUAL_BEAT_MS = 900.0
+
+
+def _beatMs(result: Result) -> float:
+    lengths = [
+        np.ptp(record.times_ms[list(record.loop.frames)]) / record.loop.phases.max()
+        for record in result.views.values()
+        if record.times_ms is not None and record.loop.phases.max() > 0.5
+    ]
+    return float(np.median(lengths)) if lengths else USUAL_BEAT_MS
+
+
+class Playback:
+    def __init__(self, nodes: ExamNodes, result: Result, observers: Observers, onChanged: Callback) -> None:
+        self.hasMotion = any(len(record.loop.frames) > 1 for record in result.views.values())
+        phases = nodes.get("Cardiac phases", "vtkMRMLSequenceNode", saved=False)
+        self.browser = nodes.get("FocusPose playback", "vtkMRMLSequenceBrowserNode", saved=False)
+        if not phases.GetNumberOfDataNodes():
+            phases.SetIndexName("phase")
+            phases.SetIndexUnit("%")
+            for phase in CYCLE_PHASES:
+                phases.SetDataNodeAtValue(slicer.vtkMRMLScriptedModuleNode(), f"{100 * phase:.0f}")
+        with slicer.util.NodeModify(self.browser):
+            self.browser.SetAndObserveMasterSequenceNodeID(phases.GetID())
+            self.browser.SetPlayback(phases, False)  # the items hold nothing, so they need no proxy node
+            self.browser.SetPlaybackRateFps(1000 * len(CYCLE_PHASES) / _beatMs(result))
+            self.goTo(self.phase)
+        observers.add(self.browser, "ModifiedEvent", onChanged)
+
+    @property
+    def phase(self) -> float:
+        return CYCLE_PHASES[max(self.browser.GetSelectedItemNumber(), 0)]
+
+    @property
+    def isPlaying(self) -> bool:
+        return bool(self.browser.GetPlaybackActive())
+
+    def play(self, playing: bool = True) -> None:
+        self.browser.SetPlaybackActive(playing and self.hasMotion)
+
+    def goTo(self, phase: float) -> None:
+        """Stops there."""
+        self.play(False)
+        self.browser.SetSelectedItemNumber(round(phase * len(CYCLE_PHASES)) % len(CYCLE_PHASES))

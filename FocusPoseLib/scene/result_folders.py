@@ -1,0 +1,59 @@
+"""Result folders on disk: saving back without overwriting other work, and stepping through a cohort."""
+
+from pathlib import Path
+
+from FocusPoseLib.cohort.summary import SUMMARY, by_doubt, summary_rows, write_summary
+from FocusPoseLib.errors import InputError
+from FocusPoseLib.results.archive import unpack
+from FocusPoseLib.results.folder import ARCHIVE, load_result, save_result
+from FocusPoseLib.results.result import Result
+
+
+class ResultFolder:
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path).absolute()
+        self._seen: tuple[int, int] | None = None
+
+    def _stamp(self) -> tuple[int, int] | None:
+        archive = self.path / ARCHIVE
+        return (archive.stat().st_mtime_ns, archive.stat().st_size) if archive.is_file() else None
+
+    def load(self) -> Result:
+        self._seen = self._stamp()
+        return load_result(self.path)
+
+    def _isFreeFor(self, result: Result) -> bool:
+        if self._stamp() is None:
+            return not self.path.exists() or not any(self.path.iterdir())
+        archive = self.path / ARCHIVE
+        return self._stamp() == self._seen or (
+            bool(result.fingerprint)
+            and unpack(archive, "fingerprint") == result.fingerprint
+            and not unpack(archive, "edits")
+        )
+
+    def save(self, result: Result) -> None:
+        if not self._isFreeFor(result):
+            problem = "has changed since it was opened" if self._seen else "already holds other work"
+            raise InputError(f"{self.path.name} {problem}, so nothing was saved; save to another folder")
+        try:
+            save_result(result, self.path)
+        finally:
+            self._seen = self._stamp()  # so that a save which failed halfway can be tried again
+        if (self.path.parent / SUMMARY).is_file():
+            write_summary(self.path.parent)
+
+
+class Review:
+    """The exams of an output folder, most doubtful first. The order is kept while corrections change the doubts."""
+
+    def __init__(self, path: Path | str) -> None:
+        path = Path(path).absolute()
+        path = path.parent if path.is_file() else path
+        self.folders, self.position = [path], 0
+        if not (path / ARCHIVE).is_file():
+            rows = [row for row in by_doubt(summary_rows(path)) if row["status"] == "ok"] if path.is_dir() else []
+            if not rows:
+                raise InputError(f"{path.name} holds no FocusPose result")
+            self.folders = [path / row["exam"] for row in rows]
+            self.position = next((index for index, row in enumerate(rows) if not row["reviewed"]), 0)

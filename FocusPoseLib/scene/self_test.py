@@ -1,0 +1,76 @@
+"""The checks behind "Reload and Test": the sample is placed near its truth, and a moved line moves the planes."""
+
+import json
+import unittest
+from collections.abc import Callable
+from itertools import permutations
+
+import numpy as np
+import slicer
+
+from FocusPoseLib.geometry.lines import chord, crossing
+from FocusPoseLib.geometry.views import VIEWS, Pair
+from FocusPoseLib.resources import SAMPLE_TRUTH
+from FocusPoseLib.results.comparison import errors_against, mean_pose_errors, true_poses
+from FocusPoseLib.results.result import Result
+from FocusPoseLib.scene.logic import ExamLogic
+
+
+def sampleError(result: Result) -> np.ndarray:
+    """Degrees and millimetres, as the mean over the views."""
+    return np.mean(list(errors_against(result, json.loads(SAMPLE_TRUTH.read_text())).values()), axis=0)
+
+
+def trueLines(result: Result) -> dict[Pair, np.ndarray]:
+    """The sample's, in the files' pixels, a little short of the sector's edges."""
+    poses, lines = true_poses(result, json.loads(SAMPLE_TRUTH.read_text())), {}
+    for view, other in permutations(result.views, 2):
+        record = result.views[view]
+        if (ends := chord(crossing(poses[view], poses[other]), record.outline)) is not None:
+            lines[view, other] = record.grid.to_pixels(0.85 * ends + 0.15 * ends[::-1])
+    return lines
+
+
+def mostUsefulLine(result: Result) -> Pair:
+    """The automatic line which, put on the truth, takes most off the rotation error."""
+    lines = {pair: line for pair, line in trueLines(result).items() if result.placement.line(pair).points is not None}
+    return min(lines, key=lambda pair: sampleError(result.with_line(pair, lines[pair]))[0])
+
+
+def shownIjkToRas(logic: ExamLogic, view: str) -> np.ndarray:
+    volume = logic.session.requireEditor().display.planes[view].volume
+    ijkToImage = slicer.util.vtkMatrixFromArray(np.eye(4))
+    volume.GetIJKToRASMatrix(ijkToImage)
+    imageToRas = slicer.util.arrayFromTransformMatrix(volume.GetParentTransformNode(), toWorld=True)
+    return imageToRas @ slicer.util.arrayFromVTKMatrix(ijkToImage)
+
+
+def checkSample(test: unittest.TestCase, logic: ExamLogic, say: Callable[[str], None]) -> None:
+    def checkScene() -> None:
+        for view in VIEWS:
+            np.testing.assert_allclose(shownIjkToRas(logic, view), logic.result.placement.ijk_to_ras(view), atol=1e-6)
+
+    say("Placing the sample")
+    logic.session.leave()  # refuses to close over corrections that are not saved
+    logic.openExam()
+    automatic = logic.apply()
+    test.assertEqual(tuple(automatic.views), VIEWS)
+    checkScene()
+    guess = np.mean(list(mean_pose_errors(automatic, json.loads(SAMPLE_TRUTH.read_text())).values()), axis=0)
+    test.assertTrue((sampleError(automatic) < guess).all(), "The poses must be nearer the truth than the mean pose is")
+
+    say("Moving a line onto the truth")
+    pair, editor = mostUsefulLine(automatic), logic.session.requireEditor()
+    points = editor.display.planes[pair[0]].toLocal(trueLines(automatic)[pair])
+    markup = editor.display.lines[pair[0]].handles[pair].node
+    with slicer.util.NodeModify(markup):
+        slicer.util.updateMarkupsControlPointsFromArray(markup, points)
+    test.assertTrue(logic.result.placement.line(pair).set_by_user)
+    test.assertLess(sampleError(logic.result)[0], sampleError(automatic)[0])
+    checkScene()
+
+    say("Undoing it")
+    logic.undo()
+    np.testing.assert_allclose(sampleError(logic.result), sampleError(automatic))
+    checkScene()
+    say("Passed")

@@ -1,0 +1,223 @@
+"""The state of the module in one scene: the clips, the open result, and the analysis under way."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import slicer
+
+from FocusPoseLib.errors import InputError
+from FocusPoseLib.networks.manifest import read_manifest
+from FocusPoseLib.resources import MODELS
+from FocusPoseLib.results.records import Edits
+from FocusPoseLib.results.result import Result
+from FocusPoseLib.scene.editor import Editor
+from FocusPoseLib.scene.events import Observers, Postponed, Signal
+from FocusPoseLib.scene.inputs import Exam
+from FocusPoseLib.scene.layout import ROLE
+from FocusPoseLib.scene.nodes import ExamNodes
+from FocusPoseLib.scene.result_folders import ResultFolder, Review
+from FocusPoseLib.scene.ruler import Ruler
+from FocusPoseLib.scene.store import EVIDENCE, storedResult
+from FocusPoseLib.scene.worker_handle import WorkerHandle
+
+Consent = Callable[[str], bool]  # asked, with what would be lost, before any correction is discarded
+
+
+def refuse(loss: str) -> bool:
+    return False
+
+
+class Session:
+    def __init__(self, scene: Any) -> None:
+        self.scene, self.worker = scene, WorkerHandle()
+        self.changed, self.phaseChanged, self.postponed = Signal(), Signal(), Postponed()
+        self.exam: Exam | None = None  # absent when a result is opened without its files
+        self.editor: Editor | None = None
+        self.folder: ResultFolder | None = None
+        self.review: Review | None = None
+        self.ruler: Ruler | None = None
+        self.notice = ""  # a problem with loading a scene, which has no caller to be raised to
+        self._savedEdits = Edits()
+        self._beforeImport: list[Any] | None = None
+        self._observers = Observers()
+        self._observers.add(scene, scene.StartCloseEvent, self.close)
+        self._observers.add(scene, scene.StartImportEvent, self._onImportStarted)
+        self._observers.add(scene, scene.EndBatchProcessEvent, self._onBatchEnded)
+        self._adopt(self._markedNodes())
+
+    def requireEditor(self) -> Editor:
+        if self.editor is None:
+            raise InputError("There is no result yet; open an exam and apply")
+        self.editor.takePainted()
+        return self.editor
+
+    def requireExam(self) -> Exam:
+        if self.exam is None:
+            raise InputError("Open the exam's folder, or choose its clips in the scene, first")
+        return self.exam
+
+    # Opening and closing
+
+    @property
+    def hasUnsavedEdits(self) -> bool:
+        edits = self.editor and self.editor.result.edits
+        return edits is not None and edits is not self._savedEdits and bool(edits or self._savedEdits)
+
+    def markSaved(self) -> None:
+        self._savedEdits = self.requireEditor().result.edits
+        self.changed.emit()
+
+    def leave(self, consent: Consent = refuse) -> None:
+        loss = "The open exam has corrections that are not saved"
+        if self.editor is not None:
+            self.editor.takePainted()
+        if self.hasUnsavedEdits and not consent(loss):
+            raise InputError(f"{loss}, so it stays open")
+        self.close()
+
+    def close(self) -> None:
+        self.worker.cancel()
+        self.stopRuler()
+        if self.editor is not None:
+            self.editor.close()
+        self.exam = self.editor = self.folder = self.review = None
+        self._savedEdits, self.notice = Edits(), ""
+        self.changed.emit()
+
+    def _open(self, result: Result, savedNodes: Sequence[Any] = ()) -> None:
+        self.editor = Editor(self.scene, result, self.postponed, self.changed, self.phaseChanged, savedNodes)
+        self.markSaved()
+
+    def openExam(self, exam: Exam, consent: Consent = refuse) -> None:
+        """The files of the result that is open join it. Any others close it."""
+        if self.editor is not None and exam.gave(self.editor.result):
+            self.worker.cancel()
+            self.stopRuler()
+            exam.name = self.editor.result.name
+            if self.exam is None:
+                exam.takeChoicesOf(self.editor.result)
+            for name in exam.inputs.keys() & (self.exam.inputs if self.exam else ()):
+                exam.inputs[name].options = self.requireExam().inputs[name].options
+        else:
+            self.leave(consent)
+        self.exam = exam
+        self.changed.emit()
+
+    def openReview(self, review: Review, consent: Consent = refuse) -> None:
+        folder = ResultFolder(review.folders[review.position])
+        result = folder.load()
+        self.leave(consent)
+        self.folder, self.review = folder, review
+        self._open(result)
+
+    # Saved scenes
+
+    def _markedNodes(self) -> list[Any]:
+        return [node for node in self.scene.GetNodes() if node.GetAttribute(ROLE)]
+
+    def _onImportStarted(self) -> None:
+        self._beforeImport = self._markedNodes()
+
+    def _onBatchEnded(self) -> None:
+        before, self._beforeImport = self._beforeImport, None
+        if before is not None:
+            self._adopt([node for node in self._markedNodes() if node not in before])
+
+    def _adopt(self, nodes: list[Any]) -> None:
+        if not any(node.GetAttribute(ROLE) == EVIDENCE for node in nodes):
+            return
+        slicer.vtkMRMLSubjectHierarchyNode.ResolveSubjectHierarchy(self.scene)  # before any of its nodes goes
+        try:
+            result = storedResult(nodes)
+            self.leave()
+        except InputError as error:
+            if self.editor is not None:  # the loaded scene has taken over the views, so they are taken back
+                extra = ExamNodes(self.scene)
+                extra.offer(nodes)
+                extra.removeAll()
+                self.editor.rebuild()
+            self.notice = f"The exam in the loaded scene was not opened. {error}"
+            self.changed.emit()
+        else:
+            self._open(result, nodes)
+
+    # Analysis
+
+    def startAnalysis(self, method: str = "joint", model: Path | str | None = None) -> None:
+        exam, folder = self.requireExam(), Path(model or MODELS)
+        read_manifest(folder)
+        self.stopRuler()
+        clips = {name: (each.origin, each.options) for name, each in exam.inputs.items()}
+        self.worker.start(exam.name, clips, method, folder)
+
+    def accept(self, result: Result, consent: Consent = refuse) -> None:
+        """Shows a new result for the open exam, with the corrections so far. Undo brings the earlier one back."""
+        self.stopRuler()
+        if self.editor is None:
+            self._open(result)
+            return
+        result, lost = result.with_edits_of(self.requireEditor().result)
+        loss = f"With these settings, some corrections cannot be kept: {', '.join(lost)}"
+        if lost and not consent(loss):
+            raise InputError(f"{loss}. The earlier result stays")
+        self.editor.edit(lambda earlier: result)
+
+    def startRuler(self, name: str) -> None:
+        self.stopRuler()
+        self.ruler = Ruler(self.scene, self.requireExam().inputs[name])
+
+    def finishRuler(self, lengthMm: float) -> None:
+        if self.ruler is None:
+            raise InputError("No known length is being drawn")
+        source = self.ruler.source
+        source.setOptions(replace(source.options, spacing_mm=self.ruler.spacing(lengthMm)))
+        self.stopRuler()
+
+    def stopRuler(self) -> None:
+        if self.ruler is not None:
+            self.ruler.close()
+        self.ruler = None
+
+    # Result folders
+
+    def saveResult(self, path: Path | str | None = None) -> None:
+        """To the folder that the result came from or was last saved to, unless another is given."""
+        folder = self.folder
+        if path is not None and (folder is None or folder.path != Path(path).absolute()):
+            folder = ResultFolder(path)
+        if folder is None:
+            raise InputError("This result has no folder yet; give one")
+        folder.save(self.requireEditor().result)
+        self.folder = folder
+        self.markSaved()
+
+    def step(self, by: int, markReviewed: bool = True) -> None:
+        """Saves the open exam and goes to its neighbour, passing over any that cannot be read."""
+        editor, review = self.requireEditor(), self.review
+        if review is None:
+            raise InputError("Open a folder of results first")
+        if markReviewed and not editor.result.edits.reviewed:
+            editor.edit(Result.with_reviewed)
+        if self.hasUnsavedEdits:
+            self.saveResult()
+        start, problems = review.position, []
+        while 0 <= review.position + by < len(review.folders):
+            review.position += by
+            try:
+                self.openReview(review)
+                break
+            except InputError as error:
+                problems.append(str(error))
+        else:
+            review.position = start
+        self.notice = "; ".join(problems)
+        self.changed.emit()
+
+
+@cache
+def sessionOf(scene: Any) -> Session:
+    """The panel and every logic object share one, so that a script and a person see the same exam."""
+    return Session(scene)

@@ -1,0 +1,52 @@
+"""The fitted LV as two models that beat with playback and show where they cut each view."""
+
+from typing import Any
+
+import numpy as np
+import vtk
+
+from FocusPoseLib.anatomy.labels import CONTOUR_STYLES, Contour
+from FocusPoseLib.anatomy.ventricle_model import triangles
+from FocusPoseLib.results.result import Result
+from FocusPoseLib.scene.nodes import ExamNodes, displayOf, polyData
+from FocusPoseLib.scene.planes import ESTIMATED
+
+SURFACES = {"LV inner surface": (Contour.LV, 1.0), "LV outer surface": (Contour.LV_WALL, 0.25)}
+
+
+def _smoothMesh(vertices: np.ndarray) -> Any:
+    normals = vtk.vtkPolyDataNormals()
+    normals.SetInputData(polyData(vertices, triangles()))
+    normals.SplittingOff()
+    normals.ConsistencyOff()
+    normals.Update()
+    return normals.GetOutput()
+
+
+class Ventricle:
+    def __init__(self, nodes: ExamNodes) -> None:
+        self.models = [nodes.get(role, "vtkMRMLModelNode") for role in SURFACES]
+        self._result: Result | None = None
+        self._meshes: dict[float, list[Any]] = {}
+        for model, (label, opacity) in zip(self.models, SURFACES.values(), strict=True):
+            display = displayOf(model)
+            display.SetColor(CONTOUR_STYLES[label][1])
+            display.SetOpacity(opacity)
+            display.SetVisibility2D(True)
+            display.SetSliceIntersectionThickness(1)
+
+    def hide(self) -> None:
+        for model in self.models:
+            model.GetDisplayNode().SetVisibility(False)
+
+    def show(self, result: Result, phase: float, visible: bool) -> None:
+        if result is not self._result:
+            self._result, self._meshes = result, {}
+        if phase not in self._meshes:
+            surfaces = result.measurements.surfaces(phase)
+            self._meshes[phase] = [vtk.vtkPolyData()] * 2 if surfaces is None else list(map(_smoothMesh, surfaces))
+        for model, role, mesh in zip(self.models, SURFACES, self._meshes[phase], strict=True):
+            model.SetName(role if result.measurements.is_calibrated else role + ESTIMATED)
+            if model.GetPolyData() is not mesh:
+                model.SetAndObservePolyData(mesh)
+            displayOf(model).SetVisibility(visible and mesh.GetNumberOfPoints() > 0)

@@ -1,0 +1,109 @@
+"""Slicer's end of the worker process. Nothing here waits: the caller polls."""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from FocusPoseLib import worker
+from FocusPoseLib.errors import InputError
+from FocusPoseLib.exam.options import FileOptions
+from FocusPoseLib.results.archive import unpack
+from FocusPoseLib.results.result import Result
+
+LOG = "worker.log"
+
+
+class WorkerHandle:
+    def __init__(self) -> None:
+        self.process: subprocess.Popen[bytes] | None = None
+        self.progress = (0.0, "")  # the share that is done, and what is being done
+        self._folder: tempfile.TemporaryDirectory[str] | None = None
+        self._job: Path | None = None
+
+    @property
+    def isBusy(self) -> bool:
+        return self._job is not None
+
+    def _launch(self) -> None:
+        self.stop()
+        self._folder = tempfile.TemporaryDirectory(prefix="FocusPose-", ignore_cleanup_errors=True)
+        with (Path(self._folder.name) / LOG).open("wb") as log:
+            self.process = subprocess.Popen(
+                [shutil.which("PythonSlicer") or sys.executable, "-m", worker.__name__],
+                cwd=Path(worker.__file__).resolve().parents[1],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+
+    def start(
+        self, name: str, clips: Mapping[str, tuple[worker.Origin, FileOptions]], method: str, model: Path
+    ) -> None:
+        self._dropJob()
+        if self.process is None or self.process.poll() is not None:
+            self._launch()
+        assert self._folder and self.process and self.process.stdin
+        job = Path(tempfile.mkdtemp(dir=self._folder.name))
+        worker.write_request(job, name, clips, method, model)
+        self._job, self.progress = job, (0.0, "Starting")
+        with suppress(OSError):  # `poll` says why it died
+            self.process.stdin.write(json.dumps(str(job)).encode() + b"\n")
+            self.process.stdin.flush()
+
+    def poll(self) -> Result | None:
+        """The result once it is ready. Raises InputError if the job failed or the process died."""
+        if self._job is None or self.process is None:
+            return None
+        status = self.process.poll()
+        events = self._job / worker.EVENTS
+        lines = events.read_text().split("\n")[:-1] if events.exists() else []
+        event = json.loads(lines[-1]) if lines else {}
+        if "done" in event or "error" in event:
+            try:
+                if "error" in event:
+                    raise InputError(event["error"])
+                return unpack((self._job / worker.RESULT).read_bytes())
+            finally:
+                self._dropJob()
+        if status is not None:
+            reason = self._causeOfDeath(status)
+            self.stop()
+            raise InputError(f"The process that runs the networks {reason}. The scene is unchanged")
+        if event:
+            self.progress = event["share"], event["task"]
+        return None
+
+    def _causeOfDeath(self, status: int) -> str:
+        assert self._folder
+        said = (Path(self._folder.name) / LOG).read_text(errors="replace").strip().splitlines()
+        cause = "was killed, perhaps for lack of memory" if status in (-9, 137) else f"ended with status {status}"
+        return f"{cause} ({said[-1][:300]})" if said else cause
+
+    def cancel(self) -> None:
+        """The process gives the job up at its next report, and stays warm. One that never took it up may be stuck."""
+        if self._job is not None and not (self._job / worker.EVENTS).exists():
+            self.stop()
+        self._dropJob()
+
+    def _dropJob(self) -> None:
+        if self._job is not None:
+            shutil.rmtree(self._job, ignore_errors=True)
+        self._job = None
+
+    def stop(self) -> None:
+        self._dropJob()
+        if self.process is not None and self.process.stdin is not None:
+            # PythonSlicer is a launcher, whose child outlives a kill and leaves only when its input closes.
+            with suppress(OSError):
+                self.process.stdin.close()
+            self.process.kill()
+            self.process.wait()
+        if self._folder is not None:
+            self._folder.cleanup()
+        self.process = self._folder = None

@@ -1,0 +1,121 @@
+"""The process that runs the networks for Slicer: `python -m FocusPoseLib.worker`.
+
+Each line of its input names a job's folder. It answers through files in that folder, so Slicer can look in without
+waiting on a pipe. Taking the request away cancels the job, and closing the input ends the process.
+"""
+
+from __future__ import annotations
+
+import json
+import sys
+import traceback
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from FocusPoseLib.errors import InputError
+from FocusPoseLib.exam.clip import Clip, clip_from_array, open_clip
+from FocusPoseLib.exam.header import Spacing
+from FocusPoseLib.exam.options import FileOptions
+from FocusPoseLib.networks.manifest import read_manifest
+from FocusPoseLib.results.archive import pack
+
+if TYPE_CHECKING:
+    from FocusPoseLib.networks.inference import Models
+
+REQUEST, EVENTS, RESULT = "request.json", "events.jsonl", "result.zip"
+
+
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """A clip that is in memory, with no file behind it."""
+
+    pixels: np.ndarray
+    spacing_mm: Spacing | None = None
+    times_ms: np.ndarray | None = None
+
+
+Origin = Path | Frames
+
+
+def open_origin(name: str, origin: Origin) -> Clip:
+    if isinstance(origin, Path):
+        return open_clip(origin)
+    return clip_from_array(origin.pixels, name, origin.spacing_mm, origin.times_ms)
+
+
+def write_request(
+    job: Path, name: str, clips: Mapping[str, tuple[Origin, FileOptions]], method: str, model: Path
+) -> None:
+    entries = {}
+    for number, (file, (origin, options)) in enumerate(clips.items()):
+        entry: dict[str, Any] = {"options": options.given}
+        if isinstance(origin, Path):
+            entry["path"] = str(origin.absolute())
+        else:
+            np.save(job / f"{number}.npy", origin.pixels)
+            times = None if origin.times_ms is None else origin.times_ms.tolist()
+            entry |= {"pixels": f"{number}.npy", "spacing_mm": origin.spacing_mm, "times_ms": times}
+        entries[file] = entry
+    request = {"name": name, "clips": entries, "method": method, "model": str(model.absolute())}
+    (job / REQUEST).write_text(json.dumps(request))
+
+
+def _read_clip(job: Path, file: str, entry: dict[str, Any]) -> Clip:
+    if "path" in entry:
+        return open_clip(entry["path"])
+    spacing = entry["spacing_mm"] and tuple(entry["spacing_mm"])
+    return open_origin(file, Frames(np.load(job / entry["pixels"]), spacing, entry["times_ms"]))
+
+
+@lru_cache(maxsize=1)
+def _models(folder: Path, manifest: str) -> Models:
+    """The manifest is part of the key, so that a model which was trained again is loaded again."""
+    from FocusPoseLib.networks.inference import Models
+
+    return Models(folder)
+
+
+def _tell(job: Path, **event: Any) -> None:
+    (job / REQUEST).stat()  # raises once the job is cancelled
+    with (job / EVENTS).open("a") as events:
+        events.write(json.dumps(event) + "\n")
+
+
+def _analyse(job: Path) -> None:
+    _tell(job, share=0.0, task="Loading the networks")
+    from FocusPoseLib.pipeline import Source, analyse_sources
+
+    request = json.loads((job / REQUEST).read_text())
+    sources = {}
+    for file, entry in request["clips"].items():
+        given = {key: tuple(value) if isinstance(value, list) else value for key, value in entry["options"].items()}
+        sources[file] = Source(partial(_read_clip, job, file, entry), FileOptions(**given))  # type: ignore[arg-type]
+    folder = Path(request["model"])
+    models = _models(folder, repr(read_manifest(folder)))
+    result = analyse_sources(
+        request["name"], sources, request["method"], models, lambda share, task: _tell(job, share=share, task=task)
+    )
+    (job / RESULT).write_bytes(pack(result))
+    _tell(job, done=True)
+
+
+def serve() -> None:
+    for line in sys.stdin:
+        job = Path(json.loads(line))
+        try:
+            _analyse(job)
+        except Exception as error:  # one job's failure leaves the networks loaded for the next
+            if not isinstance(error, InputError) and (job / REQUEST).exists():
+                traceback.print_exc()
+            with suppress(OSError):
+                _tell(job, error=str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}")
+
+
+if __name__ == "__main__":
+    serve()

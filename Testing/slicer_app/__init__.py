@@ -1,0 +1,1 @@
+"""Tests of the Slicer module, on Slicer's real core (`slicer-core`) and real Qt widgets (PySide6)."""

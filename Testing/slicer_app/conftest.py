@@ -1,0 +1,40 @@
+from pathlib import Path
+
+import pytest
+
+from slicer_app import strict_qt
+from slicer_app.desktop_stand_in import Desktop
+from slicer_app.user import User
+
+ROOT = Path(__file__).parents[2]
+# Slicer logs this for every oblique slice in a scene that it reads.
+HARMLESS = "invalid orientation preset name: Reformat"
+
+
+@pytest.fixture(scope="session")
+def desktop():
+    desktop = Desktop(ROOT / "FocusPose" / "FocusPose.py")
+    yield desktop
+    desktop.getModuleWidget("FocusPose").cleanup()
+
+
+@pytest.fixture
+def user(desktop, capfd, caplog):
+    """In an empty scene. VTK and Qt print errors in callbacks and go on, so any that were printed fail the test."""
+    user = User(desktop)
+    yield user
+    desktop.answers.clear()
+    desktop.questions.clear()
+    desktop.missing.clear()
+    user.scene.Clear(0)
+    failures, strict_qt.slot_errors[:] = list(strict_qt.slot_errors), []
+    printed = [line for line in capfd.readouterr().err.splitlines() if HARMLESS not in line]
+    assert not [line for line in printed if "ERR|" in line or "Traceback" in line], "\n".join(printed)
+    assert not failures and not [record for record in caplog.get_records("call") if record.exc_info]
+
+
+@pytest.fixture
+def opened(user, sample):
+    """With the sample's result on show."""
+    user.session.accept(sample)
+    return user

@@ -1,0 +1,97 @@
+"""Remakes the tutorial's pictures from the panel and scene: `PYTHONPATH=.:Testing python -m slicer_app.pictures`."""
+
+from pathlib import Path
+
+import numpy as np
+import vtk
+from PIL import Image, ImageDraw, ImageFont, ImageQt
+from PySide6 import QtTest
+
+from FocusPoseLib.geometry.views import VIEW_COLOURS, VIEWS
+from FocusPoseLib.scene import layout
+from FocusPoseLib.scene.self_test import mostUsefulLine, trueLines
+from slicer_app.desktop_stand_in import Desktop
+from slicer_app.host import capture
+from slicer_app.user import User
+
+ROOT = Path(__file__).parents[2]
+CELL, THREE_D_WIDTH, BAR, PANEL_WIDTH = (340, 262), 440, 18, 430
+HEIGHT = 3 * (CELL[1] + BAR)
+
+
+def panel_picture(user, height=HEIGHT):
+    user.desktop.window.resize(PANEL_WIDTH, height)
+    QtTest.QTest.qWait(400)
+    return ImageQt.fromqpixmap(user.desktop.window.real.grab()).convert("RGB")
+
+
+def plot_pixels(scene):
+    """The plot view is a desktop widget, so the series' own plots are drawn in a plain VTK chart."""
+    node, view, chart = layout.plotNode(scene).GetPlotChartNode(), vtk.vtkContextView(), vtk.vtkChartXY()
+    view.GetRenderWindow().SetOffScreenRendering(True)
+    view.GetRenderWindow().SetSize(*CELL)
+    view.GetScene().AddItem(chart)
+    chart.SetTitle(node.GetTitle())
+    chart.SetShowLegend(node.GetLegendVisibility())
+    for axis, title in enumerate((node.GetYAxisTitle(), node.GetXAxisTitle())):
+        chart.GetAxis(axis).SetTitle(title)
+    for series in map(node.GetNthPlotSeriesNode, range(node.GetNumberOfPlotSeriesNodes())):
+        plot = chart.AddPlot(chart.POINTS if series.GetLineStyle() == series.LineStyleNone else chart.LINE)
+        plot.SetInputData(series.GetTableNode().GetTable(), series.GetXColumnName(), series.GetYColumnName())
+        plot.SetColorF(*series.GetColor())
+        plot.SetLabel(series.GetName())
+    return capture(view.GetRenderWindow())
+
+
+def window_picture(user):
+    """Arranged as the module's layout arranges them."""
+    panel = panel_picture(user)
+    picture = Image.new("RGB", (panel.width + 2 * CELL[0] + THREE_D_WIDTH, HEIGHT))
+    picture.paste(panel)
+    cells = {view: user.host.view(view).picture() for view in VIEWS} | {"Plot": plot_pixels(user.scene)}
+    places = [(panel.width + index % 2 * CELL[0], index // 2 * (CELL[1] + BAR)) for index in range(len(cells))]
+    cells["3D"] = user.host.view("3D").picture()
+    draw = ImageDraw.Draw(picture)
+    for (label, pixels), (x, y) in zip(cells.items(), [*places, (panel.width + 2 * CELL[0], 0)], strict=True):
+        colour = tuple(round(255 * value) for value in VIEW_COLOURS.get(label, (0.7, 0.7, 0.75)))
+        draw.rectangle((x, y, x + pixels.shape[1] - 2, y + BAR), colour)
+        draw.text((x + 6, y + 2), label, "black", ImageFont.load_default(13))
+        picture.paste(Image.fromarray(pixels), (x, y + BAR))
+    return picture
+
+
+def save(picture, name):
+    """With a palette, to keep the checkout small. The lines' few pixels would lose their colours in a plain one."""
+    pixels = np.array(picture).reshape(-1, 3)
+    coloured = Image.fromarray(np.unique(pixels[np.ptp(pixels, axis=1) > 3], axis=0)[None]).quantize(186)
+    exact = [round(255 * value) for colour in VIEW_COLOURS.values() for value in colour]
+    palette = Image.new("P", (1, 1))
+    palette.putpalette([*np.linspace(0, 255, 64).astype(int).repeat(3).tolist(), *exact, *coloured.getpalette()[:558]])
+    path = ROOT / "docs" / "images" / f"slicer-{name}.png"
+    path.parent.mkdir(exist_ok=True)
+    picture.quantize(palette=palette, dither=Image.Dither.NONE).save(path, optimize=True)
+    print(path.name, path.stat().st_size // 1000, "kB")
+
+
+def main():
+    user = User(Desktop(ROOT / "FocusPose" / "FocusPose.py"))
+    user.press("Sample")
+    user.waitForClips()
+    save(panel_picture(user, 660), "exam")
+    user.press("Apply")
+    user.waitForApply()
+    for view in VIEWS:
+        user.host.view(view, CELL)
+    user.host.view("3D", (THREE_D_WIDTH, HEIGHT - BAR))
+    pair = mostUsefulLine(user.result)
+    user.dragLine(pair, trueLines(user.result)[pair])
+    user.host.view(pair[0]).moveTo((1, 1))
+    save(window_picture(user), "lines")
+    user.openTab("Measure")
+    user.press("Contours")
+    save(window_picture(user), "measure")
+    user.panel.cleanup()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,173 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import slicer
+from scipy import ndimage
+
+from FocusPoseLib.anatomy.labels import CONTOUR_STYLES, Contour
+from FocusPoseLib.anatomy.ventricle_model import enclosed_ml
+from FocusPoseLib.errors import InputError
+from FocusPoseLib.measure.calipers import caliper_lengths
+from FocusPoseLib.results.folder import MESHES
+from FocusPoseLib.scene import layout
+from slicer_app.user import paint
+
+
+def table_row(user, name):
+    """The same in the panel and in the table node."""
+    row = next(row for row in user.rows(user.panel.measureTab.table) if row[0] == name)
+    table = user.display.charts.table
+    assert row in [[table.GetCellText(at, column) for column in range(4)] for at in range(table.GetNumberOfRows())]
+    return row
+
+
+def plotted(user, name):
+    series = user.scene.GetFirstNode(name, "vtkMRMLPlotSeriesNode")
+    columns = series.GetXColumnName(), series.GetYColumnName()
+    return [slicer.util.arrayFromTableColumn(series.GetTableNode(), column) for column in columns]
+
+
+def shown_calipers(user):
+    return user.display.planes["PLAX"].toPixels(slicer.util.arrayFromMarkupsControlPoints(user.display.calipers.node))
+
+
+def model_ml(user):
+    return enclosed_ml(slicer.util.arrayFromModelPoints(user.display.ventricle.models[0]))
+
+
+def test_clips_calipers_and_ventricle_play_together(opened, sample):
+    assert model_ml(opened) == pytest.approx(sample.measurements.figures["edv_ml"])
+    opened.press("ES")
+    for view, record in sample.views.items():
+        shown = slicer.util.arrayFromVolume(opened.display.planes[view].volume)[0]
+        np.testing.assert_array_equal(shown, record.loop.image_of(record.systole))
+    np.testing.assert_allclose(shown_calipers(opened), sample.measurements.calipers(sample.views["PLAX"].systole))
+    assert model_ml(opened) == pytest.approx(sample.measurements.figures["esv_ml"])
+
+    opened.press("Play")
+    step = opened.panel.phase.value
+    # The desktop's Sequences module calls this from a timer.
+    opened.waitUntil(lambda: opened.host.logics["Sequences"].UpdateAllProxyNodes() or opened.panel.phase.value != step)
+    opened.press("Pause")
+    frame = opened.display.planes["PLAX"].frame
+    assert frame == sample.views["PLAX"].loop.frames[sample.views["PLAX"].loop.index_at(opened.display.playback.phase)]
+    np.testing.assert_allclose(shown_calipers(opened), sample.measurements.calipers(frame))
+    assert not opened.result.edits
+
+
+def test_the_ventricle_is_outlined_where_it_cuts_a_view(opened, sample):
+    picture = opened.host.view("PSAX").picture()[::-1]
+    rows, columns = np.nonzero((np.abs(picture - 255 * np.array(CONTOUR_STYLES[Contour.LV][1])) < 3).all(axis=-1))
+    cavity = opened.screen("PSAX", ndimage.center_of_mass(sample.views["PSAX"].contours["ed"] == Contour.LV)[::-1])
+    assert len(rows) > 80
+    assert np.hypot(columns.mean() - cavity[0], rows.mean() - cavity[1]) < 15
+
+
+def test_a_dragged_caliper_updates_the_table_and_plot_and_survives_saving(opened, sample, tmp_path):
+    record = sample.views["PLAX"]
+    points = sample.measurements.calipers(record.frame)
+    opened.drag("PLAX", points[2], points[2] + 0.2 * (points[1] - points[2]))
+    lvid = caliper_lengths(record.grid.to_mm(opened.result.edits.calipers[record.frame]))[1]
+    assert lvid == pytest.approx(0.8 * caliper_lengths(record.grid.to_mm(points))[1], abs=1)
+    assert table_row(opened, "LVIDd")[1] == f"{lvid:.1f}"
+    times, lengths = plotted(opened, "LVID")
+    assert (times[record.frame], lengths[record.frame]) == pytest.approx((record.times_ms[record.frame], lvid))
+    assert lvid in plotted(opened, "End-diastole")[1]
+    assert record.times_ms[record.systole] in plotted(opened, "End-systole")[0]
+
+    opened.press("Undo")
+    np.testing.assert_allclose(shown_calipers(opened), points)
+    opened.press("Redo")
+    opened.host.saveScene(tmp_path / "scene.mrb")
+    opened.host.loadScene(tmp_path / "scene.mrb")
+    assert table_row(opened, "LVIDd")[1] == f"{lvid:.1f}"
+    opened.openTab("Measure")
+    opened.press("Reset", nth=1)
+    assert not opened.result.edits
+
+
+def test_withheld_calipers_are_hidden_and_can_be_drawn_in_any_order(user, sample):
+    record = replace(sample.views["PLAX"], calipers_withheld="the view is off axis")
+    user.session.accept(replace(sample, views={**sample.views, "PLAX": record}))
+    assert not user.display.calipers.display.GetVisibility()
+    assert table_row(user, "LVIDd")[1] == "-" and "off axis" in user.panel.warnings.text
+    user.openTab("Measure")
+    user.press("Draw")
+    user.click("PLAX", *record.grid.to_pixels([(0, 90), (0, 30), (0, 100), (0, 40)]))
+    assert float(table_row(user, "LVIDd")[1]) == pytest.approx(50, abs=1)
+    assert user.display.calipers.display.GetVisibility()
+
+
+def test_painting_a_contour_updates_the_volumes_as_one_step_of_undo(opened, sample):
+    opened.openTab("Measure")
+    opened.choose(opened.panel.measureTab.contours, "A4C ES")
+    opened.press("Edit")
+    editor, record = opened.desktop.widgets["SegmentEditor"], sample.views["A4C"]
+    assert opened.desktop.selectedModule == "SegmentEditor"
+    np.testing.assert_array_equal(slicer.util.arrayFromVolume(editor.volume)[0], record.loop.image_of(record.systole))
+    assert editor.segmentation.GetDisplayNode().GetVisibility()
+    assert not opened.display.contours["A4C", "ed"].display.GetVisibility()
+
+    wider = ndimage.binary_dilation(record.contours["es"] == Contour.LV, iterations=8)
+    segmentEditor = paint(opened.host, editor.segmentation, editor.volume, "LV", wider)
+    opened.waitUntil(lambda: opened.session.editor.canUndo)
+    np.testing.assert_array_equal(
+        opened.result.edits.contours["A4C", "es"], np.where(wider, Contour.LV, record.contours["es"])
+    )
+    esv = opened.logic.measurements()["esv_ml"]
+    assert esv > 1.03 * sample.measurements.figures["esv_ml"]
+    assert table_row(opened, "ESV")[1] == f"{esv:.0f}" and model_ml(opened) == pytest.approx(esv)
+    opened.waitUntil(lambda: np.isclose(plotted(opened, "LV volume")[1], esv).any())
+
+    segmentEditor.Undo()
+    assert opened.logic.measurements()["esv_ml"] < esv
+    opened.press("Undo")
+    assert opened.logic.measurements()["esv_ml"] == pytest.approx(esv)
+    opened.press("Undo")
+    assert not opened.result.edits
+    shown = slicer.util.arrayFromSegmentInternalBinaryLabelmap(editor.segmentation, "LV")[0]
+    np.testing.assert_array_equal(shown, record.contours["es"])
+
+
+def test_a_stroke_just_painted_counts_as_unsaved(opened, sample, tmp_path):
+    nodes = opened.session.editor.showContours("PSAX", "ed")
+    paint(opened.host, *nodes, "LV", sample.views["PSAX"].contours["ed"] == Contour.LV_WALL)
+    with pytest.raises(InputError, match="not saved"):
+        opened.session.leave()
+
+
+def test_the_plot_can_be_switched(opened):
+    opened.openTab("Measure")
+    opened.choose(opened.panel.measureTab.plot, "LVID")
+    chart = layout.plotNode(opened.scene).GetPlotChartNode()
+    assert (chart.GetTitle(), chart.GetYAxisTitle(), chart.GetNumberOfPlotSeriesNodes()) == ("LVID", "LVID (mm)", 3)
+
+
+def test_exported_meshes_load_where_the_model_is_and_are_never_overwritten(opened, tmp_path):
+    opened.openTab("Save")
+    opened.press("Export meshes...", tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == set(MESHES)
+    loaded = opened.host.logics["Models"].AddModel(str(tmp_path / "LV_inner_ed.ply"))
+    shown = slicer.util.arrayFromModelPoints(opened.display.ventricle.models[0])
+    np.testing.assert_allclose(slicer.util.arrayFromModelPoints(loaded), shown, atol=1e-3)
+    opened.press("Export meshes...", tmp_path)
+    assert "already holds" in opened.message
+
+
+def test_an_uncalibrated_exam_shows_no_millimetres(user, sample, tmp_path):
+    views = {view: replace(record, scale_source="estimated") for view, record in sample.views.items()}
+    user.session.accept(replace(sample, views=views))
+    user.session.postponed.run()
+    assert {row[1] for row in user.rows(user.panel.measureTab.table) if row[2] in ("mm", "ml", "g")} == {"-"}
+    assert table_row(user, "EF")[1] != "-"
+    tab = user.panel.linesTab
+    assert "mm" not in str(user.rows(tab.pairs) + user.rows(tab.views))
+    assert all("%" in chart.GetYAxisTitle() for chart in user.display.charts.charts.values())
+    for node in (user.display.planes["A4C"].volume, user.display.calipers.node, *user.display.ventricle.models):
+        assert "estimated scale" in node.GetName()
+    for markup in user.scene.GetNodesByClass("vtkMRMLMarkupsNode"):
+        assert not markup.GetDisplayNode().GetPropertiesLabelVisibility()
+    user.openTab("Save")
+    user.press("Export meshes...", tmp_path)
+    assert "calibrated" in user.message and not list(tmp_path.iterdir())
