@@ -19,6 +19,7 @@ class LinesTab:
         self._session = session
         self._pairs: list[Pair] = []
         self.pairs = table(("Pair", "In the first", "In the second"), True)
+        self.pairs.setWordWrap(False)
         controls.on(self.pairs, "itemSelectionChanged()", self._select)
         self.strips, self.stripNames, self.sideNames = ([label(wrap=False) for _ in range(2)] for _ in range(3))
         self.buttons, sides, strips = [], [], []
@@ -42,7 +43,10 @@ class LinesTab:
         self.views = table(("View", "90% error bound", "Plane"))
         self.views.setMaximumHeight(150)
         self.widget = page(
-            label("The pairs most worth checking come first. Drag a line's ends in its view."),
+            label(
+                "Check the first pairs first, and drag a wrong line by its ends. "
+                "The distance is from a line to where the planes now cross."
+            ),
             self.pairs,
             row(*strips, column(self.hint, *sides, self.heatmaps, None)),
             self.views,

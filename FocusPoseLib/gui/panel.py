@@ -51,6 +51,7 @@ class Panel:
         self._tabs: list[Any] = [self.examTab, self.linesTab, self.measureTab, self.saveTab]
         for title, tab in zip(("1. Exam", "2. Lines", "3. Measure", "4. Save"), self._tabs, strict=True):
             self.tabs.addTab(tab.widget, title)
+        self.tabs.connect("currentChanged(int)", self._showTabsHandles)
         self.widget = column(
             self.review,
             self.status,
@@ -74,6 +75,13 @@ class Panel:
     @property
     def _playback(self) -> Playback:
         return self._session.requireEditor().display.playback
+
+    def _showTabsHandles(self) -> None:
+        """Lines and calipers lie over each other, so the tab for one hides the other."""
+        editor, tab = self._session.editor, self._tabs[self.tabs.currentIndex]
+        wanted = tab is not self.measureTab, tab is not self.linesTab
+        if editor is not None and wanted != (editor.overlays.lines, editor.overlays.calipers):
+            editor.setOverlays(lines=wanted[0], calipers=wanted[1])
 
     def _wake(self) -> None:
         self._pause.start()
@@ -110,10 +118,12 @@ class Panel:
         session, editor = self._session, self._session.editor
         if editor is None:
             status = (
-                f"Check the clips of {session.exam.name}, then apply" if session.exam else "Open an exam or the sample"
+                f"Check the clips of “{session.exam.name}”, then apply"
+                if session.exam
+                else "Open an exam or the sample"
             )
         else:
-            status = f"Placement of {editor.result.name}: {VERDICTS[editor.result.placement.verdict]}"
+            status = f"Placement of “{editor.result.name}”: {VERDICTS[editor.result.placement.verdict]}"
             status += ". Changes not saved" * session.hasUnsavedEdits
         self.status.setText(status)
         say(self.warnings, "\n".join(filter(None, [session.notice, *(editor.result.warnings if editor else ())])))
@@ -122,6 +132,7 @@ class Panel:
         for index, tab in enumerate(self._tabs):
             self.tabs.setTabEnabled(index, index == 0 or editor is not None)
             tab.refresh()
+        self._showTabsHandles()
         review = session.review
         self.review.setVisible(review is not None and len(review.folders) > 1)
         if review is not None:

@@ -36,9 +36,9 @@ class Charts:
         self.table = nodes.get("FocusPose measurements", "vtkMRMLTableNode")
         self.charts = {title: nodes.get(f"{title} plot", "vtkMRMLPlotChartNode") for title in (VOLUME, LVID)}
         for title, chart in self.charts.items():
-            chart.SetTitle(title)
-            chart.SetLegendVisibility(title == LVID)
-            for part in ("Title", "Legend", "AxisTitle", "AxisLabel"):
+            chart.SetTitle(title + " (ED blue, ES orange)" * (title == LVID))
+            chart.SetLegendVisibility(False)  # it would cover the curve
+            for part in ("Title", "AxisTitle", "AxisLabel"):
                 getattr(chart, f"Set{part}FontSize")(14 if part == "Title" else 11)
         self._plot(VOLUME, VOLUME, ("", ""), [], [], CURVE_COLOUR)
 

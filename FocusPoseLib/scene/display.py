@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-import slicer
 
 from FocusPoseLib.geometry.views import VIEWS, Pair
 from FocusPoseLib.results.records import KEY_PHASES
@@ -23,12 +22,15 @@ from FocusPoseLib.scene.ventricle import Ventricle
 
 CALIPER_COLOUR = (0.4, 1.0, 1.0)
 BACKGROUND = (0.13, 0.15, 0.2)
-CAMERA_POSITION = (-130, 480, 110)  # in front of the patient, and a little to the left and above
+CAMERA_FOCUS = (25, 0, 0)  # the sectors open out to the right of the LV
+CAMERA_POSITION = (260, 820, 120)  # in front of the patient and a little to the right, which shows the LV side on
 
 
 @dataclass(frozen=True)
 class Overlays:
     pair: Pair | None = None  # the one being corrected
+    lines: bool = True
+    calipers: bool = True
     heatmaps: bool = False
     contours: bool = False
     ventricle: bool = True
@@ -72,11 +74,11 @@ class ExamDisplay:
         view.SetBackgroundColor(BACKGROUND)
         view.SetBackgroundColor2(BACKGROUND)
         view.SetOrientationMarkerType(view.OrientationMarkerTypeAxes)
-        if camera := slicer.vtkMRMLViewLogic.GetCameraNode(self._scene, view.GetLayoutName()):
-            camera.SetFocalPoint(0, 0, 0)
-            camera.SetPosition(*CAMERA_POSITION)
-            camera.SetViewUp(0, 0, 1)
-            camera.ResetClippingRange()
+        camera = layout.cameraNode(self._scene)
+        camera.SetFocalPoint(*CAMERA_FOCUS)
+        camera.SetPosition(*CAMERA_POSITION)
+        camera.SetViewUp(0, 0, 1)
+        camera.ResetClippingRange()
 
     def showPlacement(self, result: Result) -> None:
         """All that follows a drag while the mouse is still down."""
@@ -102,7 +104,7 @@ class ExamDisplay:
     def showOverlays(self, result: Result, overlays: Overlays) -> None:
         self.charts.choose(overlays.plot)
         for view, plane in self.planes.items():
-            self.lines[view].highlight(overlays.pair)
+            self.lines[view].highlight(overlays.pair, overlays.lines)
             pairs = [pair for pair in result.lines if pair[0] == view and overlays.heatmaps]
             if overlays.pair and view in overlays.pair:
                 pairs = [pair for pair in pairs if pair[1] in overlays.pair]
@@ -117,6 +119,7 @@ class ExamDisplay:
         if self.calipers:
             frame = self.planes["PLAX"].frame
             self.calipers.show(result.measurements.calipers(frame), frame in result.edits.calipers)
+            self.calipers.setWanted(overlays.calipers)
         for contours in self.contours.values():
             contours.showIfAtItsFrame(overlays.contours)
         isDragging = any(handles.isHeld for lines in self.lines.values() for handles in lines.handles.values())

@@ -62,14 +62,20 @@ class Handles:
     ) -> None:
         self.node, self._plane, self._onMoved = node, plane, onMoved
         self.display = styleMarkup(node, plane.slice.node, colour)
-        self.isHeld = self._wasMoved = self._isWriting = False
+        self.isHeld = self._wasMoved = self._isWriting = self._hasPoints = False
+        self._isWanted = True
         self._shown: np.ndarray | None = None
         observers.add(node, node.PointStartInteractionEvent, self._onGrabbed)
         observers.add(node, node.PointModifiedEvent, self._onPointModified)
         observers.add(node, node.PointEndInteractionEvent, self._onReleased)
 
+    def setWanted(self, wanted: bool) -> None:
+        self._isWanted = wanted
+        self.display.SetVisibility(wanted and self._hasPoints)
+
     def show(self, pixels: np.ndarray | None, byHand: bool) -> None:
-        self.display.SetVisibility(pixels is not None)
+        self._hasPoints = pixels is not None
+        self.setWanted(self._isWanted)
         self.display.SetGlyphTypeFromString("Square2D" if byHand else "Circle2D")
         if pixels is None or self.isHeld:
             return

@@ -79,6 +79,10 @@ def threeDNode(scene: Any) -> Any:
     return node
 
 
+def cameraNode(scene: Any) -> Any:
+    return _singleton(scene, "vtkMRMLCameraNode", "3D")
+
+
 def plotNode(scene: Any) -> Any:
     node = _singleton(scene, PLOT, "Plot")
     node.SetLayoutLabel("Plot")

@@ -16,7 +16,7 @@ from FocusPoseLib.scene.handles import Handles
 from FocusPoseLib.scene.nodes import ExamNodes, displayOf, polyData
 from FocusPoseLib.scene.planes import Plane
 
-UNSELECTED_OPACITY = 0.55
+UNSELECTED_OPACITY = 0.7
 
 
 def viewColours(nodes: ExamNodes) -> Any:
@@ -91,9 +91,11 @@ class ViewLines:
                     handles.node.SetNthControlPointLabel(upper, "")
                     handles.node.SetNthControlPointLabel(1 - upper, pair[1] + " corrected" * line.set_by_user)
 
-    def highlight(self, selected: Pair | None) -> None:
+    def highlight(self, selected: Pair | None, visible: bool) -> None:
+        displayOf(self.crossings).SetVisibility(visible)
         for pair, handles in self.handles.items():
             isSelected = selected in (pair, pair[::-1])
             with slicer.util.NodeModify(handles.display):
+                handles.setWanted(visible)
                 handles.display.SetOpacity(1 if isSelected or selected is None else UNSELECTED_OPACITY)
                 handles.display.SetLineThickness(0.35 if isSelected else 0.2)

@@ -80,4 +80,4 @@ def lineText(result: Result, pair: Pair) -> str:
         return "off" if line.switched_off else "no line"
     state = "corrected" if line.set_by_user else "automatic"
     hasGap = line.residual_mm is not None and result.views[pair[0]].is_calibrated
-    return f"{state}, {line.residual_mm:.1f} mm off" if hasGap else state
+    return f"{state}, {line.residual_mm:.1f} mm" if hasGap else state

@@ -44,6 +44,9 @@ def main(modules, scratch):
     logic.saveResult(scratch / "result")
     assert "FocusPose" not in desktop.widgets, "The logic classes need no widget"
 
+    desktop.host.saveScene(scratch / "scene.mrb")
+    desktop.host.loadScene(scratch / "scene.mrb")
+    assert "FocusPose" in desktop.widgets and logic.result.edits.contours
     logic.openResults(scratch / "result")
     user = User(desktop)
     user.press("Sample")

@@ -9,6 +9,8 @@ from PySide6 import QtTest
 
 from FocusPoseLib.geometry.views import VIEW_COLOURS, VIEWS
 from FocusPoseLib.scene import layout
+from FocusPoseLib.scene.charts import LVID_MARKS
+from FocusPoseLib.scene.display import CALIPER_COLOUR
 from FocusPoseLib.scene.self_test import mostUsefulLine, trueLines
 from slicer_app.desktop_stand_in import Desktop
 from slicer_app.host import capture
@@ -32,14 +34,12 @@ def plot_pixels(scene):
     view.GetRenderWindow().SetSize(*CELL)
     view.GetScene().AddItem(chart)
     chart.SetTitle(node.GetTitle())
-    chart.SetShowLegend(node.GetLegendVisibility())
     for axis, title in enumerate((node.GetYAxisTitle(), node.GetXAxisTitle())):
         chart.GetAxis(axis).SetTitle(title)
     for series in map(node.GetNthPlotSeriesNode, range(node.GetNumberOfPlotSeriesNodes())):
         plot = chart.AddPlot(chart.POINTS if series.GetLineStyle() == series.LineStyleNone else chart.LINE)
         plot.SetInputData(series.GetTableNode().GetTable(), series.GetXColumnName(), series.GetYColumnName())
         plot.SetColorF(*series.GetColor())
-        plot.SetLabel(series.GetName())
     return capture(view.GetRenderWindow())
 
 
@@ -63,10 +63,13 @@ def window_picture(user):
 def save(picture, name):
     """With a palette, to keep the checkout small. The lines' few pixels would lose their colours in a plain one."""
     pixels = np.array(picture).reshape(-1, 3)
-    coloured = Image.fromarray(np.unique(pixels[np.ptp(pixels, axis=1) > 3], axis=0)[None]).quantize(186)
-    exact = [round(255 * value) for colour in VIEW_COLOURS.values() for value in colour]
+    coloured = Image.fromarray(np.unique(pixels[np.ptp(pixels, axis=1) > 3], axis=0)[None]).quantize(183)
+    marks = (*VIEW_COLOURS.values(), CALIPER_COLOUR, *(colour for _, colour in LVID_MARKS.values()))
+    exact = [round(255 * value) for colour in marks for value in colour]
     palette = Image.new("P", (1, 1))
-    palette.putpalette([*np.linspace(0, 255, 64).astype(int).repeat(3).tolist(), *exact, *coloured.getpalette()[:558]])
+    palette.putpalette(
+        [*np.linspace(0, 255, 64).astype(int).repeat(3).tolist(), *exact, *coloured.getpalette()[: 3 * 183]]
+    )
     path = ROOT / "docs" / "images" / f"slicer-{name}.png"
     path.parent.mkdir(exist_ok=True)
     picture.quantize(palette=palette, dither=Image.Dither.NONE).save(path, optimize=True)
@@ -88,7 +91,7 @@ def main():
     user.host.view(pair[0]).moveTo((1, 1))
     save(window_picture(user), "lines")
     user.openTab("Measure")
-    user.press("Contours")
+    user.choose(user.panel.measureTab.plot, "LVID")
     save(window_picture(user), "measure")
     user.panel.cleanup()
 

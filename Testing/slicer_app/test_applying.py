@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ import slicer
 
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.resources import MODELS, SAMPLE_EXAM
+from FocusPoseLib.results.folder import load_result
 from FocusPoseLib.scene.self_test import sampleError
 
 LINE = [(230.0, 60.0), (250.0, 250.0)]
@@ -14,6 +16,13 @@ LINE = [(230.0, 60.0), (250.0, 250.0)]
 def test_the_self_test_passes(user):
     user.desktop.module.FocusPoseTest().runTest()
     assert user.session.editor.canRedo
+
+
+def test_the_manuals_console_example_runs(user, tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs" / "slicer.md").read_text(encoding="utf-8")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    exec(manual.split("```python")[1].split("```")[0], {})
+    assert load_result(tmp_path / "focuspose-sample").edits.lines
 
 
 def test_apply_shows_progress_and_keeps_the_worker_warm_through_cancel(user, sample):

@@ -63,7 +63,7 @@ def test_a_clips_view_frame_flip_and_scale_can_be_changed(user):
         user.logic.setOptions("PLAX.dcm", frame=999)
 
 
-def test_views_are_placed_by_drawing_every_line(user):
+def test_views_are_placed_by_drawing_every_line(user, tmp_path):
     user.press("Sample")
     user.press("Place by hand")
     assert "not placed" in user.panel.status.text
@@ -74,6 +74,8 @@ def test_views_are_placed_by_drawing_every_line(user):
             user.click(pair[0], *points)
     assert len(user.result.edits.lines) >= 10
     assert sampleError(user.result)[0] < 0.7 * textbook
+    user.host.saveScene(tmp_path / "scene.mrb")
+    user.host.loadScene(tmp_path / "scene.mrb")
     assert set(user.desktop.module.PoseSolverLogic().solve()) == {"A4C", "A2C", "PLAX", "PSAX"}
 
 

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 import slicer
+from PySide6 import QtGui, QtTest
 
 from FocusPoseLib.geometry.views import VIEW_COLOURS, VIEWS
+from FocusPoseLib.scene.display import CAMERA_POSITION
 from FocusPoseLib.scene.self_test import mostUsefulLine, sampleError, shownIjkToRas, trueLines
 
 
@@ -117,6 +119,15 @@ def test_pairs_are_offered_by_doubt_and_can_be_switched_off_drawn_and_reset(open
     assert not opened.result.edits
 
 
+def test_ctrl_z_undoes(opened):
+    opened.logic.edit(lambda result: result.with_line_off(("A4C", "A2C")))
+    window = opened.desktop.window.real
+    window.activateWindow()
+    opened.waitUntil(window.isActiveWindow)
+    QtTest.QTest.keySequence(window, QtGui.QKeySequence("Ctrl+Z"))
+    assert not opened.result.edits
+
+
 def test_clicks_in_another_view_do_not_draw_a_line(opened):
     opened.session.editor.drawLine(("A4C", "A2C"))
     opened.click("PSAX", (200, 150), (260, 250))
@@ -149,7 +160,8 @@ def test_the_3d_view_shows_sectors_and_not_their_black_corners(opened):
     covered = (picture != picture[0, 0]).any(axis=-1).mean()
     for plane in opened.display.planes.values():
         plane.volume.GetDisplayNode().SetApplyThreshold(False)
-    assert 0.1 < covered < 0.8 * (view.picture() != picture[0, 0]).any(axis=-1).mean()
+    assert view.renderer.GetActiveCamera().GetPosition() == CAMERA_POSITION
+    assert 0.03 < covered < 0.8 * (view.picture() != picture[0, 0]).any(axis=-1).mean()
 
 
 def test_the_heart_lies_as_in_a_patient(opened):

@@ -137,11 +137,15 @@ def test_a_stroke_just_painted_counts_as_unsaved(opened, sample, tmp_path):
         opened.session.leave()
 
 
-def test_the_plot_can_be_switched(opened):
+def test_the_measure_tab_swaps_lines_for_calipers_and_chooses_the_plot(opened):
+    opened.openTab("Lines")
+    assert not opened.display.calipers.display.GetVisibility()
     opened.openTab("Measure")
+    assert opened.display.calipers.display.GetVisibility()
+    assert not any(handles.display.GetVisibility() for handles in opened.display.lines["PLAX"].handles.values())
     opened.choose(opened.panel.measureTab.plot, "LVID")
     chart = layout.plotNode(opened.scene).GetPlotChartNode()
-    assert (chart.GetTitle(), chart.GetYAxisTitle(), chart.GetNumberOfPlotSeriesNodes()) == ("LVID", "LVID (mm)", 3)
+    assert (chart.GetYAxisTitle(), chart.GetNumberOfPlotSeriesNodes()) == ("LVID (mm)", 3)
 
 
 def test_exported_meshes_load_where_the_model_is_and_are_never_overwritten(opened, tmp_path):
