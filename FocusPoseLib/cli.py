@@ -8,7 +8,7 @@ from pathlib import Path
 from FocusPoseLib.errors import InputError
 
 TRAINABLE = ("joint", "triplets", "calipers", "heart-shape", "heart-surfaces", "pose-prior")
-EVALUATIONS = "poses, views, corrections, triplet-choice, volumes, contours, calipers, recognition, real"
+EVALUATIONS = "poses, views, corrections, triplet-choice, volumes, contours, calipers, recognition, real, fine-tuning"
 
 
 def _positive(text: str) -> int:

@@ -137,12 +137,11 @@ def train(arguments: Namespace) -> None:
     )
     for fold, folder in folders.items():
         fine_tune(replace(job, output=folder), arguments.exams, fold)
-        complete_model_folder(replace(job, output=folder, camus=True))
     print(reviewed_table(arguments.exams, folders))
 
 
 def evaluate(arguments: Namespace) -> None:
-    from FocusPoseLib.evaluation import calipers, poses, real, recognition, reviewed, volumes
+    from FocusPoseLib.evaluation import adaptation, calipers, poses, real, recognition, reviewed, volumes
     from FocusPoseLib.evaluation.trial import Trial
     from FocusPoseLib.networks.inference import Models
 
@@ -159,6 +158,7 @@ def evaluate(arguments: Namespace) -> None:
         "calipers": calipers.caliper_tables,
         "recognition": recognition.recognition_tables,
         "real": real.real_tables,
+        "fine-tuning": adaptation.adaptation_tables,
     }
     if unknown := [name for name in arguments.what if name not in evaluations]:
         raise InputError(f"{unknown[0]!r} is not an evaluation; use {', '.join(evaluations)}")

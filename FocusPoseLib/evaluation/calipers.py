@@ -46,7 +46,8 @@ class Scores:
             np.percentile(worst_if_withheld(self.length), (50, 75, 95)),
             np.percentile(worst_if_withheld(self.temporal), (75, 95)),
         )
-        return [*length, *temporal, np.nanmean(self.jitter), np.nanmean(self.walls), share(np.isfinite(self.length))]
+        means = [worst_if_withheld(errors).mean() if errors else "" for errors in (self.jitter, self.walls)]
+        return [*length, *temporal, *means, share(np.isfinite(self.length))]
 
 
 def caliper_tables(trial: Trial) -> Iterator[str]:

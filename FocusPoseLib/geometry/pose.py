@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
+
+from FocusPoseLib.geometry.rotations import mean_rotation, rotation_angles, rotation_matrices, rotation_vectors
 
 
 def unit(vector: ArrayLike) -> np.ndarray:
@@ -19,7 +20,7 @@ def unit(vector: ArrayLike) -> np.ndarray:
 
 def turn(axis: ArrayLike, degrees: float) -> np.ndarray:
     """The rotation matrix for a right-handed turn about an axis."""
-    return Rotation.from_rotvec(unit(axis) * np.radians(degrees)).as_matrix()
+    return rotation_matrices(unit(axis) * np.radians(degrees))
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Pose:
 
     @classmethod
     def mean(cls, poses: list[Pose]) -> Pose:
-        rotation = Rotation.from_matrix(np.stack([pose.rotation for pose in poses])).mean().as_matrix()
+        rotation = mean_rotation(np.stack([pose.rotation for pose in poses]))
         return cls(rotation, np.mean([pose.translation for pose in poses], axis=0))
 
     @property
@@ -72,20 +73,18 @@ class Pose:
         return points @ self.rotation[:, : points.shape[-1]].T + self.translation
 
     def degrees_to(self, other: Pose) -> float:
-        return float(np.degrees(Rotation.from_matrix(self.rotation.T @ other.rotation).magnitude()))
+        return float(np.degrees(rotation_angles(self.rotation.T @ other.rotation)))
 
     def offset_from(self, reference: Pose) -> np.ndarray:
         """The six numbers that pose covariances are about: how the shared frame, as the image sees it, has
         turned (radians) and how its origin has moved (millimetres), both along the image's axes."""
-        turned = Rotation.from_matrix(self.rotation.T @ reference.rotation).as_rotvec()
+        turned = rotation_vectors(self.rotation.T @ reference.rotation)
         return np.concatenate([turned, self.inverse().translation - reference.inverse().translation])
 
     def offset_by(self, offset: np.ndarray) -> Pose:
         """The inverse of `offset_from`."""
         seen = self.inverse()
-        return Pose(
-            Rotation.from_rotvec(offset[:3]).as_matrix() @ seen.rotation, seen.translation + offset[3:]
-        ).inverse()
+        return Pose(rotation_matrices(offset[:3]) @ seen.rotation, seen.translation + offset[3:]).inverse()
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import block_diag
-from scipy.spatial.transform import Rotation
 
 from FocusPoseLib.geometry.lines import line_through
 from FocusPoseLib.geometry.pose import Pose, PoseBelief
+from FocusPoseLib.geometry.rotations import cross_matrices, rotation_matrices, rotation_vectors
 
 # A line counts as two points this far either side of its middle, where 1 mm of shift matches 2 degrees of turn.
 LEVER_MM = 30.0
@@ -19,6 +18,15 @@ FLATTEST_CROSSING = 0.05  # the sine below which planes count as coplanar
 LINE_DEGREES_OF_FREEDOM = 4.0  # of the Student's t that makes wrong evidence harmless
 POSE_DEGREES_OF_FREEDOM = 8.0
 MAX_STEPS = 12
+
+
+def block_diagonal(*blocks: np.ndarray) -> np.ndarray:
+    """SciPy's is too slow for a solve on every mouse move, and fails where torch is blocked."""
+    ends = np.cumsum([len(block) for block in blocks])
+    matrix = np.zeros((ends[-1], ends[-1]))
+    for block, end in zip(blocks, ends, strict=True):
+        matrix[end - len(block) : end, end - len(block) : end] = block
+    return matrix
 
 
 @dataclass(frozen=True)
@@ -40,14 +48,8 @@ class Solution:
         """From views that know nothing of each other."""
         return cls(
             {view: belief.pose for view, belief in beliefs.items()},
-            block_diag(*(belief.covariance for belief in beliefs.values())),
+            block_diagonal(*(belief.covariance for belief in beliefs.values())),
         )
-
-
-def cross_matrices(vectors: np.ndarray) -> np.ndarray:
-    matrices = np.zeros((*vectors.shape, 3))
-    matrices[..., 2, 1], matrices[..., 0, 2], matrices[..., 1, 0] = np.moveaxis(vectors, -1, 0)
-    return matrices - matrices.swapaxes(-1, -2)
 
 
 def _student(squares: np.ndarray, size: int, degrees: float) -> tuple[np.ndarray, np.ndarray]:
@@ -71,7 +73,7 @@ class Problem:
         self.believed = np.array([views.index(view) for view, _ in believed])
         self.believed_rotations = np.stack([pose.rotation for _, pose in believed])
         self.believed_origins = np.stack([pose.inverse().translation for _, pose in believed])
-        self.whitener = block_diag(*(np.linalg.inv(np.linalg.cholesky(belief.covariance)) for belief in beliefs))
+        self.whitener = block_diagonal(*(np.linalg.inv(np.linalg.cholesky(belief.covariance)) for belief in beliefs))
 
     def line_residuals(self, rotations: np.ndarray, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How far each line's points are from the planes' crossing, within the image, and the Jacobian of that.
@@ -91,7 +93,7 @@ class Problem:
         return residuals, jacobian.reshape(len(normal), 2, 6 * self.size)
 
     def pose_residuals(self, rotations: np.ndarray, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        turned = Rotation.from_matrix(rotations[self.believed] @ self.believed_rotations).as_rotvec()
+        turned = rotation_vectors(rotations[self.believed] @ self.believed_rotations)
         offsets = np.concatenate([turned, origins[self.believed] - self.believed_origins], axis=1)
         cross, rows = cross_matrices(turned), np.arange(len(offsets))
         jacobian = np.zeros((len(offsets), 6, self.size, 6))
@@ -133,7 +135,7 @@ def solve_poses(beliefs: Sequence[Solution], lines: Sequence[LineEvidence]) -> S
     problem = Problem(views, lines, beliefs)
     start = [pose.inverse() for pose in beliefs[0].poses.values()]
     rotations, origins = np.stack([pose.rotation for pose in start]), np.stack([pose.translation for pose in start])
-    stiffness = block_diag(*[np.diag([400.0] * 3 + [0.1] * 3)] * len(views))
+    stiffness = block_diagonal(*[np.diag([400.0] * 3 + [0.1] * 3)] * len(views))
     tightest = problem.spreads.min(initial=np.inf)
     for floor in (floor for floor in SPREAD_FLOORS_MM if floor == 0 or floor > 2 * tightest):
         cost, gradient, hessian = problem.linearise(rotations, origins, floor)
@@ -141,7 +143,7 @@ def solve_poses(beliefs: Sequence[Solution], lines: Sequence[LineEvidence]) -> S
         for _ in range(MAX_STEPS):
             step = np.linalg.solve(hessian + damping * stiffness, -gradient)
             offsets = step.reshape(-1, 6)
-            moved = Rotation.from_rotvec(offsets[:, :3]).as_matrix() @ rotations, origins + offsets[:, 3:]
+            moved = rotation_matrices(offsets[:, :3]) @ rotations, origins + offsets[:, 3:]
             trial = problem.linearise(*moved, floor)
             if trial[0] < cost:
                 (rotations, origins), (cost, gradient, hessian), damping = moved, trial, damping / 5

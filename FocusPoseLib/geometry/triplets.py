@@ -5,11 +5,11 @@ from itertools import combinations
 
 import numpy as np
 from scipy.optimize import least_squares
-from scipy.spatial.transform import Rotation
 
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.geometry.lines import meeting_point
 from FocusPoseLib.geometry.pose import Pose
+from FocusPoseLib.geometry.rotations import rotation_matrices
 from FocusPoseLib.geometry.views import REFERENCE_VIEW, VIEWS, Pair
 
 Triplet = tuple[str, str, str]
@@ -45,7 +45,7 @@ def solve_triplets(lines: Mapping[Pair, np.ndarray], start: Mapping[str, Pose]) 
 
     def poses_at(unknowns: np.ndarray) -> dict[str, Pose]:
         rows = unknowns.reshape(-1, 6)
-        turns = Rotation.from_rotvec(rows[:, :3]).as_matrix()
+        turns = rotation_matrices(rows[:, :3])
         return dict(start) | {
             view: start[view] @ Pose(turned, row[3:]) for view, turned, row in zip(free, turns, rows, strict=True)
         }

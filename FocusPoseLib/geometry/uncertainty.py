@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.special import gammaincinv
 
-from FocusPoseLib.geometry.solver import LineEvidence, Problem, Solution, cross_matrices
+from FocusPoseLib.geometry.rotations import cross_matrices
+from FocusPoseLib.geometry.solver import LineEvidence, Problem, Solution
 from FocusPoseLib.geometry.views import Pair
 
 # Set on validation exams, so that the bounds hold nine errors in ten.

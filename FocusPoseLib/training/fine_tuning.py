@@ -21,7 +21,7 @@ from FocusPoseLib.training.caliper_samples import LabelledClip, caliper_losses, 
 from FocusPoseLib.training.camus import read_camus
 from FocusPoseLib.training.own_exams import find_own_exams, read_own_exams, split_by_patient
 from FocusPoseLib.training.pose_losses import joint_losses
-from FocusPoseLib.training.recipes import Job, fit
+from FocusPoseLib.training.recipes import Job, complete_model_folder, fit
 from FocusPoseLib.training.samples import Example, PoseTruth, RealFrames, RealImage, SimulatedExams
 
 MINUTES = 5.0
@@ -123,3 +123,4 @@ def fine_tune(job: Job, folder: Path, fold: int) -> None:
             LEARNING_RATE,
             **facts,
         )
+    complete_model_folder(replace(job, camus=True))

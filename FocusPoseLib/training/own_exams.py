@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 from tqdm import tqdm
 
 from FocusPoseLib.errors import InputError
@@ -20,8 +17,8 @@ from FocusPoseLib.results.archive import unpack
 from FocusPoseLib.results.comparison import true_poses_in_heart
 from FocusPoseLib.results.folder import ARCHIVE, load_result
 from FocusPoseLib.results.result import Result
+from FocusPoseLib.training.tracked_poses import TRACKED_POSES, read_tracked_poses
 
-TRACKED_POSES = "truth.json"
 FOLDS = 5
 
 
@@ -34,18 +31,13 @@ class OwnExam:
         """The result, and its true poses in the heart frame."""
         if (self.folder / ARCHIVE).exists():
             result = load_result(self.folder)
-            return result, result.placement.solution.poses
-        result = analyse(self.folder, models=models)
-        try:
-            truth: dict[str, Any] = json.loads((self.folder / TRACKED_POSES).read_bytes())
-            if missing := [view for view in result.views if view not in truth["views"]]:
-                raise KeyError(missing[0])
-            with np.errstate(all="raise"):
-                return result, true_poses_in_heart(result, truth)
-        except (ValueError, KeyError, TypeError, IndexError, FloatingPointError) as error:
-            raise InputError(
-                f"{self.folder.name}/{TRACKED_POSES} must be JSON with a 4 x 4 views.<VIEW>.ijk_to_ras for each view"
-            ) from error
+            # Lines tie the views to each other; corrected contours also tie them to the heart.
+            fit = result.measurements.fit if result.edits.contours else None
+            return result, (fit or result.placement).solution.poses
+        truth, result = read_tracked_poses(self.folder), analyse(self.folder, models=models)
+        if missing := [view for view in result.views if view not in truth["views"]]:
+            raise InputError(f"{self.folder.name}/{TRACKED_POSES} has no pose for {missing[0]}")
+        return result, true_poses_in_heart(result, truth)
 
 
 def find_own_exams(folder: Path) -> list[OwnExam]:

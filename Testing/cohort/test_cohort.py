@@ -71,10 +71,10 @@ def test_exams_of_one_name_keep_their_own_folders_across_runs(stills, tmp_path):
 
 
 def test_names_stay_text_in_the_table_and_the_page(stills, tmp_path):
-    exam = shutil.copytree(stills / "exam0", tmp_path / "=1+1 <img src=x> é")
+    exam = shutil.copytree(stills / "exam0", tmp_path / "=1+1 &lt; é")
     run_cohort([exam], tmp_path / "out")
     assert rows(tmp_path / "out")[0]["exam"] == f"'{exam.name}"
-    assert "=1+1 &lt;img src=x&gt; é" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert "=1+1 &amp;lt; é" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("numbered", [False, True])

@@ -1,4 +1,6 @@
 import csv
+import json
+import shutil
 from functools import partial
 from pathlib import Path
 
@@ -6,8 +8,9 @@ import numpy as np
 import pytest
 import torch
 
-from FocusPoseLib import Models, analyse, save_result
+from FocusPoseLib import InputError, Models, analyse, save_result
 from FocusPoseLib.cli import main
+from FocusPoseLib.geometry.pose import Pose, turn
 from FocusPoseLib.networks.calipers import VARIANTS, CaliperNetwork
 from FocusPoseLib.networks.joint import JointNetwork
 from FocusPoseLib.networks.manifest import read_manifest
@@ -93,3 +96,19 @@ def test_fine_tuning_on_reviewed_results_writes_a_model_folder(stills, models, t
     assert [name for name in shipped if shipped[name]["sha256"] != mine[name]["sha256"]] == ["calipers", "joint"]
     assert mine["joint"]["licence"] == shipped["joint"]["licence"]
     assert analyse(stills / "exam0", models=Models(tmp_path / "mine")).placement.is_placed("SX")
+
+
+def test_tracked_poses_are_truth_in_any_frame(stills, models, tmp_path):
+    exam = shutil.copytree(stills / "exam0", tmp_path / "exam")
+    views = json.loads((exam / "truth.json").read_text())["views"]
+    tracker = Pose(turn((1, 2, 3), 100), np.array([500, 0, -80.0])).matrix
+    moved = {view.lower(): {"ijk_to_ras": (tracker @ entry["ijk_to_ras"]).tolist()} for view, entry in views.items()}
+    (exam / "truth.json").write_text(json.dumps({"views": moved}), encoding="utf-16")
+    expected, found = (OwnExam(folder, "one").read(models)[1] for folder in (stills / "exam0", exam))
+    for view, pose in expected.items():
+        assert found[view].matrix == pytest.approx(pose.matrix, abs=1e-3)
+
+    moved["sx"]["ijk_to_ras"] = np.transpose(moved["sx"]["ijk_to_ras"]).tolist()
+    (exam / "truth.json").write_text(json.dumps({"views": moved}))
+    with pytest.raises(InputError, match="last column"):
+        OwnExam(exam, "one").read(models)
