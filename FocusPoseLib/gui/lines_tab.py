@@ -44,7 +44,7 @@ class LinesTab:
         self.views.setMaximumHeight(150)
         self.widget = page(
             label(
-                "Check the first pairs first, and drag a wrong line by its ends. "
+                "Start at the top, and drag a wrong line by its ends. "
                 "The distance is from a line to where the planes now cross."
             ),
             self.pairs,

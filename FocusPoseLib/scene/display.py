@@ -62,7 +62,8 @@ class ExamDisplay:
             self.calipers = Handles(node, plax, CALIPER_COLOUR, observers, listener.onCalipersMoved)
         self.sketch = Sketch(nodes.get("FocusPose sketch", "vtkMRMLMarkupsCurveNode", saved=False), observers)
         self.contours: dict[tuple[str, str], Contours] = {}  # made when first wanted
-        self.ventricle, self.charts = Ventricle(nodes), Charts(nodes)
+        self.ventricle = Ventricle(nodes, [plane.slice.node for plane in self.planes.values()])
+        self.charts = Charts(nodes)
         self.playback = Playback(nodes, result, observers, listener.onPlaybackChanged)
         if self.calipers:  # a dragged caliper belongs to the frame in which it was grabbed
             observers.add(node, node.PointStartInteractionEvent, lambda: self.playback.play(False))

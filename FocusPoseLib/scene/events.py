@@ -10,8 +10,8 @@ class Observers:
     def __init__(self) -> None:
         self._tags: list[tuple[Any, int]] = []
 
-    def add(self, source: Any, event: int | str, callback: Callback) -> None:
-        self._tags.append((source, source.AddObserver(event, lambda *_: callback())))
+    def add(self, source: Any, event: int | str, callback: Callback, priority: float = 0.0) -> None:
+        self._tags.append((source, source.AddObserver(event, lambda *_: callback(), priority)))
 
     def removeAll(self) -> None:
         for source, tag in self._tags:

@@ -49,7 +49,8 @@ class PinnedSlice:
         self.node.SetXYZOrigin(0, 0, 0)
         self._fit()
         self.moveTo(np.eye(4))
-        observers.add(self.node, "ModifiedEvent", self._onModified)
+        # First, because other observers call UpdateMatrices, and a change made from inside that call is half applied.
+        observers.add(self.node, "ModifiedEvent", self._onModified, priority=100)
         observers.add(self.composite, "ModifiedEvent", self._keepImage)
 
     def _keepImage(self) -> None:
@@ -59,11 +60,15 @@ class PinnedSlice:
 
     def moveTo(self, imageToRas: np.ndarray) -> None:
         self._sliceToRas = (imageToRas @ self._sliceToImage).ravel().tolist()
-        self._pin()
-
-    def _pin(self) -> None:
         self.node.GetSliceToRAS().DeepCopy(self._sliceToRas)
         self.node.UpdateMatrices()
+
+    def _putBack(self) -> None:
+        """A scroll is announced from inside UpdateMatrices, which cannot be entered again, so its work is done here."""
+        node, sliceToRas = self.node, self.node.GetSliceToRAS()
+        sliceToRas.DeepCopy(self._sliceToRas)
+        sliceToRas.Multiply4x4(sliceToRas, node.GetXYToSlice(), node.GetXYToRAS())
+        sliceToRas.Multiply4x4(sliceToRas, node.GetUVWToSlice(), node.GetUVWToRAS())
 
     def _fit(self) -> None:
         self._pixels = width, height = self.node.GetDimensions()[:2]
@@ -73,7 +78,7 @@ class PinnedSlice:
 
     def _onModified(self) -> None:
         if list(self.node.GetSliceToRAS().GetData()) != self._sliceToRas:
-            self._pin()
+            self._putBack()
         if self.node.GetDimensions()[:2] != self._pixels and np.isclose(
             self.node.GetFieldOfView()[1], self._fittedHeight
         ):

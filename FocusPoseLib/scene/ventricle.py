@@ -8,6 +8,7 @@ import vtk
 from FocusPoseLib.anatomy.labels import CONTOUR_STYLES, Contour
 from FocusPoseLib.anatomy.ventricle_model import triangles
 from FocusPoseLib.results.result import Result
+from FocusPoseLib.scene import layout
 from FocusPoseLib.scene.nodes import ExamNodes, displayOf, polyData
 from FocusPoseLib.scene.planes import ESTIMATED
 
@@ -24,14 +25,17 @@ def _smoothMesh(vertices: np.ndarray) -> Any:
 
 
 class Ventricle:
-    def __init__(self, nodes: ExamNodes) -> None:
+    def __init__(self, nodes: ExamNodes, sliceNodes: list[Any]) -> None:
         self.models = [nodes.get(role, "vtkMRMLModelNode") for role in SURFACES]
         self._result: Result | None = None
         self._meshes: dict[float, list[Any]] = {}
+        # The slice view of a view that the exam lacks is nowhere in particular, so it gets no outline.
+        views = [*sliceNodes, layout.threeDNode(nodes.scene), *nodes.scene.GetNodesByClass(layout.THREE_D)]
         for model, (label, opacity) in zip(self.models, SURFACES.values(), strict=True):
             display = displayOf(model)
             display.SetColor(CONTOUR_STYLES[label][1])
             display.SetOpacity(opacity)
+            display.SetViewNodeIDs(list(dict.fromkeys(view.GetID() for view in views)))
             display.SetVisibility2D(True)
             display.SetSliceIntersectionThickness(1)
 

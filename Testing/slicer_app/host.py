@@ -18,7 +18,12 @@ MODULE_LOGICS = {
     "Plots": "vtkSlicerPlotsLogic",
     "Texts": "vtkSlicerTextsLogic",
 }
-SLICE_MANAGERS = ("ModelSliceDisplayableManager", "SegmentationsDisplayableManager2D", "MarkupsDisplayableManager")
+SLICE_MANAGERS = (
+    "CrosshairDisplayableManager",
+    "ModelSliceDisplayableManager",
+    "SegmentationsDisplayableManager2D",
+    "MarkupsDisplayableManager",
+)
 THREE_D_MANAGERS = (
     "CameraDisplayableManager",
     "ViewDisplayableManager",

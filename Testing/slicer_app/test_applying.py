@@ -58,6 +58,7 @@ def test_applying_again_keeps_corrections_or_asks(opened):
         assert ("SX" in opened.result.views) != agrees
     assert list(opened.result.edits.lines) == [("A4C", "A2C")]
     assert opened.display.planes["A4C"].volume is volume
+    assert not opened.host.view("SX").picture().any()
     assert not [node for node in opened.scene.GetNodes() if (node.GetAttribute("FocusPose.Role") or "").count("SX")]
     opened.press("Undo")
     assert len(opened.result.edits.lines) == 2 and "SX" in opened.display.planes

@@ -172,9 +172,17 @@ def test_the_heart_lies_as_in_a_patient(opened):
 
 def test_a_view_cannot_be_scrolled_or_handed_another_image_but_can_be_zoomed(opened):
     plane = opened.display.planes["A4C"]
-    node, before = plane.slice.node, slicer.util.arrayFromVTKMatrix(plane.slice.node.GetSliceToRAS())
+    node, view = plane.slice.node, opened.host.view("A4C")
+    before = view.picture()
+    view.moveTo((5, 5))
+    view.mouse.MouseWheelForwardEvent()
     node.SetSliceOffset(node.GetSliceOffset() + 5)
-    np.testing.assert_allclose(slicer.util.arrayFromVTKMatrix(node.GetSliceToRAS()), before)
+    np.testing.assert_array_equal(view.picture(), before)
+    view.logic.ResizeSliceNode(200, 600)
+    assert node.GetFieldOfView()[0] == pytest.approx(
+        200 * np.linalg.norm(node.GetXYToRAS().MultiplyPoint([1, 0, 0, 0]))
+    )
+    assert node.GetFieldOfView()[0] > np.ptp(np.nonzero(plane.record.image)[1]) * plane.record.grid.spacing[0]
     plane.slice.composite.SetBackgroundVolumeID(opened.display.planes["A2C"].volume.GetID())
     assert plane.slice.composite.GetBackgroundVolumeID() == plane.volume.GetID()
     node.SetFieldOfView(80, 60, 1)
