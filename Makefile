@@ -26,6 +26,6 @@ $(VENV)/.runs: pyproject.toml
 	touch $@
 
 $(VENV)/.tests: $(VENV)/.runs
-	Testing/install_graphics.sh
+	Testing/install_system_packages.sh
 	$(BIN)/pip install --quiet --editable '.[test]'
 	touch $@

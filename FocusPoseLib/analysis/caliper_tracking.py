@@ -16,7 +16,8 @@ from FocusPoseLib.networks.resampling import resample_image
 from FocusPoseLib.results.records import ViewRecord
 
 CALIPER_PLACE_MM = (0.0, 0.0, 17.0)  # in the heart frame, averaged over a beat
-BATCH_FRAMES = 32
+NUDGES = (Pose.in_plane(0, 0, 0), Pose.in_plane(-4, 3, 4), Pose.in_plane(4, -3, -4))  # of the crop, to average over
+BATCH_FRAMES = 16
 WARM_UP_FRAMES = 5
 LEAST_PLAX_CONFIDENCE = 0.1
 WIDEST_SPREAD_MM = 5.0
@@ -41,18 +42,19 @@ def track_calipers(
     frames: Iterable[np.ndarray], grid: PixelGrid, pose: Pose, network: CaliperNetwork
 ) -> tuple[np.ndarray, np.ndarray]:
     """(frame, 4, 2) points in image millimetres, and their spreads. The clip streams through in batches."""
-    placement, device = crop_placement(pose), next(network.parameters()).device
-    crops = (resample_image(frame, grid, CROP, placement) for frame in frames)
+    placements, device = [crop_placement(pose) @ nudge for nudge in NUDGES], next(network.parameters()).device
+    crops = ([resample_image(frame, grid, CROP, placement) for placement in placements] for frame in frames)
     state, spreads = None, []
     points: list[np.ndarray] = []
     while batch := list(islice(crops, BATCH_FRAMES)):
-        clip = torch.as_tensor(np.stack(batch), device=device)[None]
+        clips = torch.as_tensor(np.stack(batch, axis=1), device=device)
         if not points:  # the first frame has no past, so the memory is primed by playing up to it backwards
-            state = network(clip[:, :WARM_UP_FRAMES].flip(1)).state
-        found, spread, state, _ = network(clip, state)
-        points.append(found[0].cpu().numpy())
-        spreads.append(spread[0].cpu().numpy())
-    return placement.apply(_on_one_line(np.concatenate(points)))[..., :2], np.concatenate(spreads)
+            state = network(clips[:, :WARM_UP_FRAMES].flip(1)).state
+        found, spread, state, _ = network(clips, state)
+        placed = [placement.apply(each) for placement, each in zip(placements, found.cpu().numpy(), strict=True)]
+        points.append(np.mean(placed, axis=0)[..., :2])
+        spreads.append(spread.mean(dim=0).cpu().numpy())
+    return _on_one_line(np.concatenate(points)), np.concatenate(spreads)
 
 
 def reason_to_withhold(record: ViewRecord, points: np.ndarray, spreads: np.ndarray) -> str | None:

@@ -11,11 +11,12 @@ import torch
 from FocusPoseLib.analysis.caliper_tracking import with_calipers
 from FocusPoseLib.analysis.contours import border_spreads, cavity_area, without_islands
 from FocusPoseLib.analysis.recognition import Recognised
+from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.geometry.canvas import canvas_grid
 from FocusPoseLib.geometry.coordinates import PixelGrid
 from FocusPoseLib.geometry.extraction import fit_line, search_line
 from FocusPoseLib.geometry.lines import chord
-from FocusPoseLib.geometry.pose import Pose, PoseBelief, turn
+from FocusPoseLib.geometry.pose import Pose, PoseBelief
 from FocusPoseLib.geometry.views import Pair
 from FocusPoseLib.networks.inference import Models
 from FocusPoseLib.networks.joint import CONTOUR_PIXELS
@@ -27,7 +28,9 @@ BATCH_FRAMES = 16
 LEAST_CONFIDENCE = 0.02
 PAPER_LINE_SPREAD_MM = 3.0  # only used once a person corrects the paper's lines
 # Small moves of the canvas, in millimetres and degrees. Averaging over them takes out what depends on the pixel grid.
-NUDGES = ((0, 0, 0), (3, 1, 3), (-3, 2, -3), (1, -1, -1.5), (-2, 3, 1.5))
+NUDGES = [Pose.in_plane(*move) for move in ((0, 0, 0), (3, 1, 3), (-3, 2, -3), (1, -1, -1.5), (-2, 3, 1.5))]
+# The network is not told the phase and sees mostly diastole, so it leans to a large cavity. Set on validation exams.
+CAVITY_LOG_ODDS = {"ed": 0.0, "es": -0.35}
 CONTOUR_GRID = canvas_grid(CONTOUR_PIXELS)
 
 
@@ -62,30 +65,27 @@ def trace_frames(
     return contours, areas
 
 
-def _nudges() -> list[Pose]:
-    return [Pose(turn((0, 0, 1), degrees), np.array([x, y, 0.0])) for x, y, degrees in NUDGES]
-
-
 def view_evidence(found: Recognised, file: str, models: Models, on_frames: Callable[[int], None]) -> ViewEvidence:
     count = found.clip.header.frames
     frame_contours, areas = trace_frames(found, models, count, on_frames) if count > 1 else (None, None)
     record = view_record(found.clip, file, found.options, found.grid, areas)
-    nudges, sector, contours, spreads, keyed = _nudges(), _sector(found, CONTOUR_GRID), {}, {}, {}
+    sector, contours, spreads, keyed = _sector(found, CONTOUR_GRID), {}, {}, {}
     for phase in KEY_PHASES:
         if (frame := record.key_frame(phase)) is None:
             continue
         image = record.loop.image_of(frame)
-        canvases = [resample_image(image, record.grid, canvas_grid(), nudge) for nudge in nudges]
+        canvases = [resample_image(image, record.grid, canvas_grid(), nudge) for nudge in NUDGES]
         reading = models.read(canvases)
-        nudged = zip(reading.contours.contiguous().cpu().numpy(), nudges, strict=True)
+        nudged = zip(reading.contours.contiguous().cpu().numpy(), NUDGES, strict=True)
         logits = [resample_scores(planes, CONTOUR_GRID, CONTOUR_GRID, nudge.inverse()) for planes, nudge in nudged]
         scores = without_islands(np.mean(logits, axis=0), sector)
+        scores[Contour.LV] += CAVITY_LOG_ODDS[phase]
         contours[phase] = resample_labels(scores, CONTOUR_GRID, record.grid) * (image > 0)
         spreads[phase] = (border_spreads(scores, sector) * CONTOUR_GRID.spacing[0]).astype(np.float16)
         keyed[phase] = canvases[0], reading
     # The probe is held still, so end-systole is a second look at the same pose.
     beliefs = [belief for _, reading in keyed.values() for belief in models.place(reading, found.view)[0]]
-    poses = [belief.pose @ nudge.inverse() for belief, nudge in zip(beliefs, nudges * len(keyed), strict=True)]
+    poses = [belief.pose @ nudge.inverse() for belief, nudge in zip(beliefs, NUDGES * len(keyed), strict=True)]
     predicted = PoseBelief(Pose.mean(poses), np.mean([belief.covariance for belief in beliefs], axis=0))
     record = replace(
         record,

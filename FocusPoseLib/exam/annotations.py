@@ -16,6 +16,10 @@ _INK = 140
 _LETTER_GAP = 3  # blocks each way
 _MIN_STROKES = 5  # edges along one row of a word
 _MIN_LETTER_ROWS = 3
+_STILL = 12  # grey levels of compression noise
+_WIDEST_LINE = 4
+
+NO_OUTLINE = np.zeros((2, 0), int)
 
 
 def text_mask(steady: np.ndarray, block: int) -> np.ndarray:
@@ -62,6 +66,22 @@ def trace_blocks(steady: np.ndarray, sector: np.ndarray, block: int) -> np.ndarr
     is_trace = np.bincount(labels[pool(ridges & ~sector, block, np.logical_or)], minlength=count + 1) > 0
     is_trace[0] = False
     return grow(is_trace[labels], 1, 1)
+
+
+def outline_pixels(steady: np.ndarray, brightest: np.ndarray, sector: np.ndarray) -> np.ndarray:
+    """(2, n) flat indices: the pixels of long thin lines that stand still over moving tissue, such as a colour box's
+    outline, and for each a neighbour to show instead. Blacked out, such a line would still look like a border."""
+    change, lit = brightest - steady, sector & (brightest >= _INK // 2)
+    if not lit.any() or np.median(change[lit]) <= _STILL:
+        return NO_OUTLINE
+    thin = sector & (steady >= _INK) & (change <= _STILL) & (ndimage.white_tophat(steady, _WIDEST_LINE + 1) >= _STEP)
+    labels, _ = ndimage.label(ndimage.maximum_filter(thin, 3))
+    lengths = [max(side.stop - side.start for side in box) for box in ndimage.find_objects(labels)]
+    lines = (np.array([0, *lengths]) >= len(steady) // 15)[labels]
+    if not lines.any():
+        return NO_OUTLINE
+    nearest = ndimage.distance_transform_edt(lines, return_distances=False, return_indices=True)
+    return np.stack([np.flatnonzero(lines), np.ravel_multi_index(nearest[:, lines], lines.shape)])
 
 
 def _above_speckle(bright: np.ndarray, step: np.ndarray) -> int:

@@ -33,7 +33,14 @@ class Clip:
         """uint8 grey frames for ascending indices: 0 outside the sector, and at least 1 inside it."""
         inside = self.sector.mask.astype(np.uint8)
         frames = grey_frames(self._decode, checked_indices(self.header, indices), self.header.frames)
-        return (np.maximum(frame.grey * inside, inside) for frame in frames)
+        covered, neighbours = self.sector.outline
+
+        def masked(grey: np.ndarray) -> np.ndarray:
+            shown = grey * inside
+            shown.put(covered, shown.take(neighbours) * inside.take(covered))
+            return np.maximum(shown, inside, out=shown)
+
+        return (masked(frame.grey) for frame in frames)
 
 
 def open_clip(path: Path | str) -> Clip:

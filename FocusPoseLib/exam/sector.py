@@ -1,11 +1,11 @@
 """The part of the screen that is ultrasound, and where the probe is."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import ndimage
 
-from .annotations import text_mask, thin_parts, trace_blocks
+from .annotations import NO_OUTLINE, outline_pixels, text_mask, thin_parts, trace_blocks
 from .blocks import grow, unpool
 from .fan import Fan
 from .fan_fit import fit_to_edges
@@ -28,6 +28,7 @@ class Sector:
     depth_px: float  # rows from the origin to the far edge
     probe_at_bottom: bool
     is_fan: bool  # if not, the mask is the picture less any text, and the origin its top centre
+    outline: np.ndarray = field(default_factory=lambda: NO_OUTLINE)  # see `outline_pixels`
 
 
 def find_sector(frames: np.ndarray, pixel_aspect: float | None = None, coloured: np.ndarray | None = None) -> Sector:
@@ -46,7 +47,8 @@ def find_sector(frames: np.ndarray, pixel_aspect: float | None = None, coloured:
     mask = np.zeros_like(text)
     mask[screen] = sector.mask[screen]
     traces = unpool(trace_blocks(steady, mask, block), block, steady.shape)
-    return replace(sector, mask=mask & ~(text | traces))
+    mask &= ~(text | traces)
+    return replace(sector, mask=mask, outline=outline_pixels(steady, brightest, mask))
 
 
 def _fan(contrast: np.ndarray, tissue: np.ndarray, block: int, aspect: float) -> Sector | None:

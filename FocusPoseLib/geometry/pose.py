@@ -35,6 +35,10 @@ class Pose:
         return cls(np.eye(3), np.zeros(3))
 
     @classmethod
+    def in_plane(cls, x: float, y: float, degrees: float) -> Pose:
+        return cls(turn((0, 0, 1), degrees), np.array([x, y, 0.0]))
+
+    @classmethod
     def from_matrix(cls, matrix: ArrayLike) -> Pose:
         matrix = np.asarray(matrix, float)
         return cls(matrix[:3, :3], matrix[:3, 3])

@@ -9,9 +9,9 @@ from FocusPoseLib.geometry.rotations import cross_matrices
 from FocusPoseLib.geometry.solver import LineEvidence, Problem, Solution
 from FocusPoseLib.geometry.views import Pair
 
-# Set on validation exams, so that the bounds hold nine errors in ten.
-DEGREES_CALIBRATION = 1.0
-MILLIMETRES_CALIBRATION = 1.0
+# The solver takes its evidence as independent. These, set on validation exams, make the bounds hold nine times in ten.
+DEGREES_CALIBRATION = 2.45
+MILLIMETRES_CALIBRATION = 2.8
 HAND_NOISE_MM = 1.5
 
 

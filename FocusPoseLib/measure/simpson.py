@@ -14,8 +14,19 @@ DISKS = 20
 SAMPLE_MM = 0.2
 
 
+def _longest_chord(labels: np.ndarray, grid: PixelGrid) -> tuple[np.ndarray, np.ndarray] | None:
+    """The long axis of a cavity whose plane misses the mitral annulus."""
+    points = grid.to_mm(np.argwhere(labels == Contour.LV)[:, ::-1])
+    if len(points) < DISKS:
+        return None
+    middle, direction = points.mean(axis=0), np.linalg.eigh(np.cov(points.T))[1][:, -1]
+    direction *= np.copysign(1, direction[1])
+    reach = (points - middle) @ direction
+    return middle + reach.min() * direction, middle + reach.max() * direction
+
+
 def _diameters(labels: np.ndarray, grid: PixelGrid) -> tuple[np.ndarray, float] | None:
-    ends = long_axis(labels, grid)
+    ends = long_axis(labels, grid) or _longest_chord(labels, grid)
     if ends is None:
         return None
     apex, base = ends
@@ -27,7 +38,7 @@ def _diameters(labels: np.ndarray, grid: PixelGrid) -> tuple[np.ndarray, float] 
 
 
 def biplane_volume_ml(views: Sequence[tuple[np.ndarray, PixelGrid]]) -> float | None:
-    """From the contours of A4C and A2C; None if either does not show the mitral annulus."""
+    """From the contours of A4C and A2C; None if either shows no cavity."""
     first, second = (_diameters(labels, grid) for labels, grid in views)
     if first is None or second is None:
         return None

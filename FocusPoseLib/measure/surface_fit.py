@@ -14,9 +14,10 @@ from FocusPoseLib.geometry.solver import Solution, block_diagonal
 from FocusPoseLib.measure.borders import Borders
 
 # Neighbouring points err together, so each counts for less than its own spread suggests.
-CORRELATION_WIDENING = 1.3
-MODEL_SPREADS_MM = np.array([0.5, 0.8, 1.0, 1.2, 1.2, 1.0])  # by surface: detail that the modes cannot follow
+CORRELATION_WIDENING = 1.1
+MODEL_SPREADS_MM = np.array([0.5, 0.8, 0.8, 0.8, 0.8, 0.8])  # by surface: detail that the modes cannot follow
 OUTLIER_SPREADS = 1.5
+TWO_PHASE_WIDENING = 1.2  # of the result: end-systole repeats the errors of end-diastole
 STEPS = 6
 
 
@@ -98,12 +99,13 @@ def fit_surfaces(
         for view, own, pull in zip(views, hessians, pulls, strict=True)
         if view in diastole
     }
+    covariance *= TWO_PHASE_WIDENING**2 if systole else 1
     fitted = Solution(poses(), covariance[modes:, modes:])
     return SurfaceFit(unknowns[:modes], bool(systole), covariance[:modes, :modes], fitted, strains)
 
 
 def fit_phase(fit: SurfaceFit, borders_by_view: Mapping[str, Borders], trust: Mapping[str, float]) -> np.ndarray:
-    """The field at another phase, with the shape and the poses held."""
+    """The modes' weights at another phase, with the shape and the poses held."""
     weights = np.append(fit.weights[:SHAPE_MODES], np.zeros(MOTION_MODES))
     for step in range(1, 4):
         field, hessian, gradient = surface_model().field(weights), np.eye(MOTION_MODES), weights[SHAPE_MODES:].copy()
@@ -113,4 +115,4 @@ def fit_phase(fit: SurfaceFit, borders_by_view: Mapping[str, Borders], trust: Ma
             hessian += weighted @ terms.by_mode[:, SHAPE_MODES:]
             gradient += weighted @ terms.distances
         weights[SHAPE_MODES:] -= np.linalg.solve(hessian, gradient)
-    return surface_model().field(weights)
+    return weights

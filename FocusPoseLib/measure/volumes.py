@@ -11,9 +11,9 @@ from FocusPoseLib.measure.surface_fit import SurfaceFit
 
 MUSCLE_G_PER_ML = 1.05
 NINETY_PERCENT = 1.645
-# Errors that all views share do not show in the fit's covariance. These, set on validation exams, are added to it.
-SHARED_SPREAD = {"edv_ml": 0.04, "esv_ml": 0.08, "stroke_volume_ml": 0.08, "mass_g": 0.08, "long_axis_mm": 0.02}
-SHARED_EF_SPREAD = 3.0
+# Errors that all views share do not show in the fit's covariance. These, set on validation exams, are added to it;
+# they cancel in the EF.
+SHARED_SPREAD = {"edv_ml": 0.06, "esv_ml": 0.05, "stroke_volume_ml": 0.04, "mass_g": 0.105, "long_axis_mm": 0.045}
 
 
 class Estimate(NamedTuple):
@@ -56,7 +56,7 @@ def ventricle_estimates(fit: SurfaceFit) -> dict[str, Estimate]:
     estimates = {}
     for name, figure in figures.items():
         value, slopes = float(figure[0]), figure[1:]
-        shared = SHARED_EF_SPREAD if name == "ef_percent" else SHARED_SPREAD[name] * value
+        shared = SHARED_SPREAD.get(name, 0) * value
         margin = NINETY_PERCENT * float(np.sqrt(slopes @ fit.covariance @ slopes + shared**2))
         estimates[name] = Estimate(
             value, max(value - margin, min(value, 0)), min(value + margin, 100 if name == "ef_percent" else np.inf)

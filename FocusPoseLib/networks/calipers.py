@@ -15,6 +15,7 @@ CROP = PixelGrid((96, 64), (1.2, 1.2), (31.5, 47.5))
 MAP_GRID = CROP.resized((48, 32))
 POINTS = 4
 USUAL_POINTS_MM = ((0.0, -33.0), (0.0, -23.0), (0.0, 23.0), (0.0, 33.0))
+PEAK_REACH_MM = 8.0
 WIDTHS = (16, 32, 48, 64)
 
 
@@ -67,10 +68,15 @@ class CentreOfMass(nn.Module):
             "places", torch.tensor(grid.all_mm().reshape(-1, 2), dtype=torch.float32), persistent=False
         )
 
+    def _centres(self, maps: Tensor) -> Tensor:
+        return (maps.softmax(dim=2)[..., None, :] * self.places.T).sum(dim=3)  # a product would be in half precision
+
     def forward(self, maps: Tensor) -> tuple[Tensor, Tensor]:
-        mass = maps.exp()
-        points = (mass[..., None, :] * self.places.T).sum(dim=3)  # a matrix product would train in half precision
-        variance = (mass * (self.places[:, 1] - points[..., 1:]).square()).sum(dim=2)
+        points = self._centres(maps)
+        variance = (maps.exp() * (self.places[:, 1] - points[..., 1:]).square()).sum(dim=2)
+        if not self.training:  # a second peak, on another wall, widens the spread but must not drag the point
+            from_peak = self.places[:, 1] - self._centres(3 * maps)[..., 1:]
+            points = self._centres(maps - (from_peak / PEAK_REACH_MM).pow(4).log1p())
         return points, (variance + 0.05).sqrt()
 
 

@@ -24,11 +24,14 @@ def _automatic_borders(record: ViewRecord, phase: str) -> Borders:
     return find_borders(record.contours[phase], record.grid, record.outline, record.border_spreads_mm[phase])
 
 
+def _cavity_spread(borders: Borders) -> float:
+    return float(np.median(borders.spreads_mm[borders.surfaces == Surface.LV_INNER]))
+
+
 def _fault(borders: Borders) -> str | None:
-    spreads = borders.spreads_mm[borders.surfaces == Surface.LV_INNER]
-    if len(spreads) < FEWEST_CAVITY_POINTS:
+    if (borders.surfaces == Surface.LV_INNER).sum() < FEWEST_CAVITY_POINTS:
         return "shows no LV"
-    return "has LV borders too unclear to trace" if np.median(spreads) > WIDEST_BORDER_MM else None
+    return "has LV borders too unclear to trace" if _cavity_spread(borders) > WIDEST_BORDER_MM else None
 
 
 @dataclass(frozen=True)
@@ -68,10 +71,15 @@ def fit_one_heart(views: Mapping[str, ViewRecord]) -> tuple[dict[str, ViewRecord
     """The views with the misfits marked, and the poses at which one heart fits the automatic contours of the rest."""
     views = {view: replace(record, misfit=_own_misfit(record)) for view, record in views.items()}
     while True:
-        start = Placement(views, {}, Edits(), "joint").solution
-        if (fit := UsableBorders.of(views, {}).fit(start)) is None:
+        start, usable = Placement(views, {}, Edits(), "joint").solution, UsableBorders.of(views, {})
+        if (fit := usable.fit(start)) is None:
             return views, start
-        worst = max(fit.strains, key=fit.strains.__getitem__)
-        if fit.strains[worst] < MOST_STRAIN or len(fit.strains) < 3:  # of two that disagree, either may be wrong
+        if max(fit.strains.values()) < MOST_STRAIN or len(fit.strains) < 3:  # of two, either may be the wrong one
             return views, fit.solution
+        # A wrong view strains its sound neighbours too, so the blame leans to the least clear one.
+        blame = {
+            view: strain * _cavity_spread(usable.diastole[view]) / usable.trust[view]
+            for view, strain in fit.strains.items()
+        }
+        worst = max(blame, key=blame.__getitem__)
         views[worst] = replace(views[worst], misfit="does not fit the heart that the other views show")

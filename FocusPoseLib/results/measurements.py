@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from FocusPoseLib.anatomy.frame import HEART_TO_RAS
-from FocusPoseLib.anatomy.surface_model import Surface
+from FocusPoseLib.anatomy.surface_model import Surface, surface_model
 from FocusPoseLib.anatomy.ventricle_model import enclosed_ml, surface_vertices
 from FocusPoseLib.exam.phase import SYSTOLE_PHASE, Beat
 from FocusPoseLib.geometry.pose import Pose
-from FocusPoseLib.measure.borders import find_borders
+from FocusPoseLib.measure.borders import Borders, find_borders
 from FocusPoseLib.measure.calipers import INDICES, beat_indices, caliper_lengths, median_indices
 from FocusPoseLib.measure.simpson import biplane_volume_ml
 from FocusPoseLib.measure.surface_fit import SurfaceFit, fit_phase
@@ -25,7 +25,7 @@ SYSTOLIC_FIGURES = ("esv_ml", "stroke_volume_ml", "ef_percent")
 VENTRICLE_FIGURES = ("edv_ml", *SYSTOLIC_FIGURES, "mass_g", "long_axis_mm")
 SIMPSON_FIGURES = ("simpson_edv_ml", "simpson_esv_ml", "simpson_ef_percent")
 FIGURES = (*INDICES, *VENTRICLE_FIGURES, *SIMPSON_FIGURES)
-ODDEST_SHAPE = 70.0  # squared SDs from the mean heart, which no validation exam reaches
+ODDEST_SHAPE = 110.0  # squared SDs from the mean heart, which no validation exam reaches
 
 
 def _needs_scale(name: str) -> bool:
@@ -41,6 +41,7 @@ class Measurements:
 
     def __init__(self, placement: Placement):
         self._placement, self._views, self._edits = placement, placement.views, placement.edits
+        self._phase_weights: dict[float, np.ndarray] = {}
 
     def contours(self, view: str, phase: str) -> np.ndarray | None:
         """At `ed` or `es`, on the file's pixels, with any edit in place."""
@@ -95,13 +96,18 @@ class Measurements:
             return fit.diastole
         if np.isclose(phase, SYSTOLE_PHASE):
             return fit.systole
+        if phase not in self._phase_weights:
+            self._phase_weights[phase] = fit_phase(fit, self._borders_at(phase), self._borders.trust)
+        return surface_model().field(self._phase_weights[phase])
+
+    def _borders_at(self, phase: float) -> dict[str, Borders]:
         borders = {}
         for view in self._borders.systole:
             record = self._views[view]
             if record.frame_contours is not None:
                 labels = record.frame_contours[record.loop.frames[record.loop.index_at(phase)]]
                 borders[view] = find_borders(labels, FRAME_CONTOUR_GRID, record.outline, record.border_spreads_mm["es"])
-        return fit_phase(fit, borders, self._borders.trust)
+        return borders
 
     def surfaces(self, phase: float = 0.0) -> tuple[np.ndarray, np.ndarray] | None:
         """The inner and outer vertices in RAS; `ventricle_model.triangles` are their faces."""

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from FocusPoseLib.anatomy.frame import HEART_TO_RAS
-from FocusPoseLib.anatomy.prior import pose_prior
+from FocusPoseLib.anatomy.prior import joint_prior, pose_prior
 from FocusPoseLib.geometry.lines import chord, crossing, distances_to
 from FocusPoseLib.geometry.pose import PoseBelief
 from FocusPoseLib.geometry.solver import LineEvidence, Solution, solve_poses
@@ -20,12 +20,12 @@ from FocusPoseLib.geometry.uncertainty import error_bounds, rank_pairs
 from FocusPoseLib.geometry.views import Pair
 from FocusPoseLib.results.records import AutomaticLine, Edits, ViewRecord
 
-# The network's poses already allow for the prior, and its lines for its poses. Widening the prior and the lines
+# The network's poses already allow for the prior, and its lines for its poses. Widening the poses and the lines
 # keeps the same evidence from counting three times.
-PRIOR_WIDENING = 3.0
-LINE_WIDENING = 3.0
+POSE_WIDENING = 1.25
+LINE_WIDENING = 1.5
 MISFIT_WIDENING = 2.0
-DOUBTFUL_DEGREES, POOR_DEGREES = 25.0, 35.0
+DOUBTFUL_DEGREES, POOR_DEGREES = 18.0, 30.0
 LEFTOVER_WARNING_MM = 2.0
 
 
@@ -80,18 +80,22 @@ class Placement:
     @cached_property
     def without_contours(self) -> Solution:
         """From the network's poses, the prior and the lines: where a fit to the contours starts."""
-        prior = {view: pose_prior()[view] for view in self.views}
+        usual = joint_prior(tuple(self.views))
         # The paper's equations have no weights, so a hand-set line could not outweigh the rest in them.
         if self.method == "triplets" and not self.edits.lines:
-            lines, start = {(line.view, line.other): line.points for line in self._evidence()}, Solution.of(prior)
-            return Solution(solve_triplets(lines, start.poses), start.covariance)
+            lines = {(line.view, line.other): line.points for line in self._evidence()}
+            return Solution(solve_triplets(lines, usual.poses), usual.covariance)
         predicted = {
-            view: _widened(record.predicted, MISFIT_WIDENING if record.misfit else 1)
+            view: _widened(record.predicted, MISFIT_WIDENING if record.misfit else POSE_WIDENING)
             for view, record in self.views.items()
             if record.predicted
         }
-        usual = [Solution.of({view: _widened(prior[view], PRIOR_WIDENING)}) for view in predicted]
-        return solve_poses([Solution.of(prior | predicted), *usual], self._evidence())
+        if not predicted:
+            return solve_poses([usual], self._evidence())
+        # A misfit would pull on the others through the prior that they share.
+        trusted = tuple(view for view in self.views if view not in self.misfits)
+        beliefs = [Solution.of({view: pose_prior()[view] for view in self.views} | predicted)]
+        return solve_poses(beliefs + ([joint_prior(trusted)] if trusted else []), self._evidence())
 
     @cached_property
     def solution(self) -> Solution:
@@ -133,6 +137,12 @@ class Placement:
     def bounds(self) -> dict[str, tuple[float, float]]:
         """90% error bounds in degrees and millimetres, relative to the first view. The paper's method has none."""
         return error_bounds(self.solution, self._centres) if self.method == "joint" else {}
+
+    def reportable_bounds(self, view: str) -> tuple[float | None, float | None]:
+        """Millimetres need a true scale in the view and in the first one."""
+        degrees, millimetres = self.bounds.get(view, (None, None))
+        calibrated = self.views[view].is_calibrated and next(iter(self.views.values())).is_calibrated
+        return degrees, millimetres if calibrated else None
 
     @property
     def doubt(self) -> float:

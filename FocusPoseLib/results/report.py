@@ -25,8 +25,7 @@ def plain(value: Any, digits: int = 3) -> Any:
 
 def _view(result: Result, view: str) -> dict[str, Any]:
     record, placement = result.views[view], result.placement
-    degrees, millimetres = placement.bounds.get(view, (None, None))
-    calibrated = record.is_calibrated and next(iter(result.views.values())).is_calibrated
+    degrees, millimetres = placement.reportable_bounds(view)
     return {
         "file": record.file,
         "frame": record.frame,
@@ -38,7 +37,7 @@ def _view(result: Result, view: str) -> dict[str, Any]:
         "confidence": plain(record.confidence),
         "fits": view not in placement.misfits,
         "error_bound_degrees": plain(degrees, 1),
-        "error_bound_mm": plain(millimetres, 1) if calibrated else None,
+        "error_bound_mm": plain(millimetres, 1),
     } | plain(result.measurements.advice(view), 1)
 
 

@@ -50,13 +50,9 @@ def measurementRows(result: Result) -> list[tuple[str, ...]]:
     return rows
 
 
-def errorBounds(result: Result) -> dict[str, tuple[float, float | None]]:
-    reference = next(iter(result.views.values()))
-    return {
-        view: (degrees, millimetres if result.views[view].is_calibrated and reference.is_calibrated else None)
-        for view, (degrees, millimetres) in result.placement.bounds.items()
-        if result.placement.is_placed(view)
-    }
+def errorBounds(result: Result) -> dict[str, tuple[float | None, float | None]]:
+    placement = result.placement
+    return {view: placement.reportable_bounds(view) for view in placement.bounds if placement.is_placed(view)}
 
 
 def boundText(result: Result, view: str) -> str:

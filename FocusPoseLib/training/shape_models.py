@@ -5,11 +5,10 @@ from pathlib import Path
 import numpy as np
 from tqdm import trange
 
-from FocusPoseLib.anatomy.prior import fit_prior, save_prior
+from FocusPoseLib.anatomy.prior import save_prior
 from FocusPoseLib.anatomy.shape_model import ShapeModel
 from FocusPoseLib.anatomy.surface_model import SurfaceModel
 from FocusPoseLib.exam.phase import SYSTOLE_PHASE
-from FocusPoseLib.geometry.views import VIEWS
 from FocusPoseLib.simulation.cohort import SPLIT_SEEDS, VALIDATION_HEARTS, Cohort
 from FocusPoseLib.simulation.truth import true_surfaces
 from FocusPoseLib.training.samples import training_looseness
@@ -27,7 +26,7 @@ def make_pose_prior(cohort: Cohort, output: Path) -> None:
     exams = [
         cohort.exam(rng, looseness=training_looseness(rng)) for _ in trange(PATIENTS, desc="pose prior", disable=None)
     ]
-    save_prior({view: fit_prior([exam.views[view].probe.pose for exam in exams]) for view in VIEWS}, output)
+    save_prior([{view: seen.probe.pose for view, seen in exam.views.items()} for exam in exams], output)
 
 
 def make_surface_model(cohort: Cohort, output: Path) -> None:

@@ -50,3 +50,12 @@ def test_an_array_carries_its_scale_and_times():
     assert (header.spacing_mm, header.frame_ms, header.times_ms[0]) == ((0.3, 0.4), 20, 0)
     with pytest.raises(InputError, match="not a 2D image"):
         clip_from_array(np.zeros(5), "a")
+
+
+def test_a_colour_boxs_outline_is_filled_from_beside_it():
+    plain = SCREEN.frames(4)
+    column, top = plain.shape[2] // 2, plain.shape[1] // 2
+    boxed = plain // 2 + (plain > 0)
+    boxed[:, top - 50 : top + 50, column : column + 2] = 230
+    assert next(clip_from_array(boxed, "boxed").frames())[top - 40 : top + 40, column : column + 2].max() < 140
+    assert clip_from_array(plain, "plain").sector.outline.size == 0

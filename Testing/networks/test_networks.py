@@ -32,6 +32,14 @@ def test_the_centre_of_mass_lies_between_two_peaks():
     assert spread.item() == pytest.approx(5 * MAP_GRID.spacing[1], abs=0.01)
 
 
+def test_in_use_a_far_second_peak_widens_the_spread_but_does_not_drag_the_point():
+    mass = torch.zeros(MAP_GRID.shape)
+    mass[10, 5], mass[25, 5] = 0.8, 0.2
+    point, spread = CentreOfMass(MAP_GRID).eval()(mass.log().reshape(1, 1, -1))
+    assert point[0, 0].numpy() == pytest.approx(MAP_GRID.to_mm((5, 10)), abs=0.1)
+    assert spread.item() > 10
+
+
 @pytest.mark.parametrize("variant", VARIANTS)
 @torch.inference_mode()
 def test_streaming_with_the_state_equals_one_pass(variant):
