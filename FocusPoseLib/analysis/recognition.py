@@ -17,6 +17,7 @@ from FocusPoseLib.results.views import first_grid, scale_source
 
 SAMPLED_FRAMES = 4
 SAMPLED_SPAN = 24  # about one beat; video must be decoded up to the last frame sampled
+TRIED_SCALES = (0.7, 0.85, 1.2)  # of the usual depth
 FLIP_EVIDENCE = 4.0  # log odds: most displays are the standard way round, so anatomy must be plain to say otherwise
 DISAGREEMENT_CHANCE = 0.05
 MIRRORED = {"none": "lr", "lr": "none", "ud": "both", "both": "ud"}
@@ -46,8 +47,7 @@ class Recognised:
         return f"is {'named' if self.view_source == 'name' else 'given as'} {self.view} but looks like {seen}"
 
     def at_heart_size(self, size: float) -> "Recognised":
-        x, y = np.multiply(self.grid.spacing, size / self.heart_size)
-        return replace(self, grid=replace(self.grid, spacing=(float(x), float(y))), heart_size=size)
+        return replace(self, grid=self.grid.scaled(size / self.heart_size), heart_size=size)
 
 
 def _read(frames: list[np.ndarray], grid: PixelGrid, models: Models) -> Reading:
@@ -89,27 +89,22 @@ def recognise(clip: Clip, options: FileOptions, models: Models) -> Recognised:
     if flip := _best_flip(clip, options, frames, reading, models):
         grid = first_grid(clip, options, flip)
         reading = _read(frames, grid, models)
+    is_estimated = scale_source(clip, options) == "estimated"
+    # A scale guessed from one view's heart would go on to confirm that view, so several are tried first.
+    zoomed = [_read(frames, grid.scaled(factor), models) for factor in TRIED_SCALES] if is_estimated else []
+    chances = dict(zip(CLASSES, np.mean([*map(_chances, [reading, *zoomed])], axis=0).tolist(), strict=True))
     named = view_in_name(header.path.name)
+    view = options.view or named or max(chances, key=chances.__getitem__)
+    source = "user" if options.view else "name" if named else "image"
 
     def judged(reading: Reading, grid: PixelGrid) -> Recognised:
-        chances = dict(zip(CLASSES, map(float, _chances(reading)), strict=True))
-        view = options.view or named or max(chances, key=lambda view: chances[view])
-        beliefs, sizes = models.place(reading, max(VIEWS, key=lambda view: chances[view]) if view == OTHER else view)
+        beliefs, sizes = models.place(reading, max(VIEWS, key=chances.__getitem__) if view == OTHER else view)
         spread = np.mean([np.sqrt(np.trace(belief.covariance[:3, :3])) for belief in beliefs])
-        source = "user" if options.view else "name" if named else "image"
-        return Recognised(
-            clip,
-            options,
-            grid,
-            view,
-            source,
-            chances,
-            float(np.clip(sizes.mean(), 0.4, 2.5)),
-            float(chances[view] / spread),
-        )
+        size, quality = float(np.clip(sizes.mean(), 0.4, 2.5)), float(chances[view] / spread)
+        return Recognised(clip, options, grid, view, source, chances, size, quality)
 
     recognised = judged(reading, grid)
-    if scale_source(clip, options) == "estimated":
+    if is_estimated:
         # The network is surest of hearts near the typical size, so look again at the scale that gives one.
         grid = recognised.at_heart_size(1).grid
         recognised = judged(_read(frames, grid, models), grid).at_heart_size(1)

@@ -1,6 +1,5 @@
 """View recognition with the file names hidden."""
 
-import csv
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -12,7 +11,7 @@ from FocusPoseLib.analysis.recognition import recognise
 from FocusPoseLib.evaluation.tables import share, table
 from FocusPoseLib.evaluation.trial import Trial
 from FocusPoseLib.exam.clip import Clip, clip_from_array, open_clip
-from FocusPoseLib.exam.naming import parse_view_or_other
+from FocusPoseLib.exam.naming import view_in_name
 from FocusPoseLib.exam.options import FileOptions
 from FocusPoseLib.geometry.views import OTHER, VIEWS
 from FocusPoseLib.simulation.probe import REFUSED_VIEWS
@@ -43,11 +42,7 @@ def recognition_tables(trial: Trial) -> Iterator[str]:
         ]
 
     camus = read_camus(trial.folder("camus").parent, "val")
-    with (trial.folder("clips") / "clips.csv").open(newline="", encoding="utf-8-sig") as listing:
-        real = {
-            trial.folder("clips") / entry["file"]: parse_view_or_other(entry["view"])
-            for entry in csv.DictReader(listing)
-        }
+    real = {path: view_in_name(path.name) or OTHER for path in sorted(trial.folder("clips").glob("*/*.mp4"))}
     simulated = [recorded for recorded, _ in trial.recordings(SIMULATED_EXAMS, False, VIEWS + REFUSED_VIEWS)]
     rows = [
         row(

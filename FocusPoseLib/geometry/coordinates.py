@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,6 +38,9 @@ class PixelGrid:
         factors = np.divide(self.shape, shape)[::-1]
         (across, down), (column, row) = self.spacing * factors, np.add(self.origin_px, 0.5) / factors - 0.5
         return PixelGrid(shape, (float(across), float(down)), (float(column), float(row)), self.flip)
+
+    def scaled(self, factor: float) -> PixelGrid:
+        return replace(self, spacing=(self.spacing[0] * factor, self.spacing[1] * factor))
 
     @property
     def centre_px(self) -> np.ndarray:
