@@ -52,9 +52,8 @@ class Scores:
 
 def caliper_tables(trial: Trial) -> Iterator[str]:
     manifest = read_manifest(trial.models.folder)
-    names = {variant: variant_file(variant) for variant in VARIANTS if variant_file(variant) in manifest} or {
-        manifest["calipers"]["variant"]: "calipers"
-    }
+    names = {variant: variant_file(variant) for variant in VARIANTS if variant_file(variant) in manifest}
+    names[f"{manifest['calipers']['variant']}, trained further (in use)"] = "calipers"
     networks = {variant: trial.models.load_calipers(name) for variant, name in names.items()}
     scores: dict[str, Scores] = defaultdict(Scores)
     true_lengths, clips = [], 0

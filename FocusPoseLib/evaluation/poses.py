@@ -1,6 +1,8 @@
 """Pose accuracy: the paper's Table 1, fewer views, error bounds, and what corrections gain."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -51,11 +53,20 @@ def _baseline_mid(case: Case) -> Errors:
     return errors_against(case.result, case.truth, solve_triplets(lines, mean))
 
 
+def _with_our_solver(paper: Result) -> Result:
+    """Tells the paper's network apart from its equations."""
+    return replace(
+        paper, method="joint", views={view: replace(seen, misfit=None) for view, seen in paper.views.items()}
+    )
+
+
 def pose_tables(trial: Trial) -> Iterator[str]:
+    paper = cache(lambda case: by_the_paper(case.result, trial.models))
     methods: dict[str, Callable[[Case], Errors]] = {
         "Baseline-mid": _baseline_mid,
         "Mean pose": lambda case: mean_pose_errors(case.result, case.truth),
-        "`triplets`": lambda case: scored(by_the_paper(case.result, trial.models), case.truth),
+        "`triplets`": lambda case: scored(paper(case), case.truth),
+        "Its lines, our solver": lambda case: scored(_with_our_solver(paper(case)), case.truth),
         "`joint`": lambda case: scored(case.result, case.truth),
     }
     for name, cases in trial.pose_sets():

@@ -24,7 +24,7 @@ from FocusPoseLib.simulation.export import Recording, exam_truth, record
 STILL_EXAMS, CINE_EXAMS = 200, 100
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Case:
     result: Result
     truth: dict[str, Any]  # laid out like truth.json

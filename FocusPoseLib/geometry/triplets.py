@@ -14,8 +14,9 @@ from FocusPoseLib.geometry.views import REFERENCE_VIEW, VIEWS, Pair
 
 Triplet = tuple[str, str, str]
 ALL_TRIPLETS: tuple[Triplet, ...] = tuple(combinations(VIEWS, 3))
-# The three whose points are worst on validation exams; `focuspose evaluate triplet-choice` ranks them.
-LEFT_OUT: tuple[Triplet, ...] = (("A4C", "A2C", "PLAX"), ("A4C", "A2C", "SX"), ("A4C", "PLAX", "SX"))
+# The worst on validation exams that leave every pose fixed; `focuspose evaluate triplet-choice` ranks them.
+LEFT_OUT: tuple[Triplet, ...] = (("A4C", "A2C", "PLAX"), ("A2C", "PLAX", "SX"), ("A4C", "PSAX", "SX"))
+OUTLIER_MM = 5.0
 
 
 def triplet_points(triplet: Triplet, lines: Mapping[Pair, np.ndarray]) -> np.ndarray:
@@ -60,4 +61,7 @@ def solve_triplets(lines: Mapping[Pair, np.ndarray], start: Mapping[str, Pose]) 
         )
         return (placed - np.roll(placed, 1, axis=1)).ravel()
 
-    return poses_at(least_squares(gaps, np.zeros(6 * len(free)), method="lm", ftol=1e-5, max_nfev=1500).x)
+    # Nearly parallel lines put a point far off, and without a robust loss that one point decides the poses.
+    scales = np.tile([0.1] * 3 + [5.0] * 3, len(free))
+    fit = least_squares(gaps, 0 * scales, loss="cauchy", f_scale=OUTLIER_MM, x_scale=scales, ftol=1e-4, max_nfev=100)
+    return poses_at(fit.x)
