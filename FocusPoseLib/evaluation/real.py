@@ -121,8 +121,8 @@ def _difference(first: Result, second: Result | None) -> list[tuple[float, float
     return list(pose_errors(poses, first.placement.solution.poses, centres, next(iter(first.views))).values())
 
 
-def _recovery(trial: Trial, view: str, image: np.ndarray, grid: PixelGrid, degrees: float) -> tuple[float, float]:
-    """Turns and shifts one image, and returns how far its pose is from having followed."""
+def _recovery(trial: Trial, view: str, image: np.ndarray, grid: PixelGrid, degrees: float) -> list[float]:
+    """Turns and shifts one image, and returns how far its pose is from having followed: whole, and in plane."""
     image, options = np.pad(image, 80), FileOptions(view, grid.spacing, "none")
     centre = (np.array(image.shape[::-1]) - 1) / 2
     rotation = turn((0, 0, 1), degrees)[:2, :2]
@@ -136,7 +136,9 @@ def _recovery(trial: Trial, view: str, image: np.ndarray, grid: PixelGrid, degre
     move[:2, :2], move[:2, 3] = rotation, shift
     plain = PixelGrid(image.shape, grid.spacing, tuple(centre))
     first, second = plain.pose_of(before), plain.pose_of(after @ move)
-    return first.degrees_to(second), float(np.linalg.norm(first.translation - second.translation))
+    offset, moved_by = second.offset_from(first), first.inverse().apply(second.translation)
+    in_plane = abs(np.degrees(offset[2])), float(np.linalg.norm(moved_by[:2]))
+    return [first.degrees_to(second), float(np.linalg.norm(moved_by)), *in_plane]
 
 
 def _clip_tables(trial: Trial) -> Iterator[str]:
@@ -180,11 +182,16 @@ def _clip_tables(trial: Trial) -> Iterator[str]:
         rows,
     )
     rows = [
-        ["Found", *np.median(recoveries, axis=0), *np.max(recoveries, axis=0)],
+        *(
+            [label, *np.median(errors, axis=0), *np.max(errors, axis=0)]
+            for label, errors in zip(
+                ("The whole pose", "Within the plane"), np.hsplit(np.array(recoveries), 2), strict=True
+            )
+        ),
         ["A pose that ignores the image", *[TURN_DEGREES, SHIFT_MM] * 2],
     ]
     yield table(
-        f"What is left of a {TURN_DEGREES:g}° turn and {SHIFT_MM:g} mm shift, in {len(recoveries)} real images.",
+        f"What is left of a {TURN_DEGREES:g}° turn and {SHIFT_MM:g} mm shift, in {len(recoveries)} real trials.",
         ["Pose", *header],
         rows,
     )
