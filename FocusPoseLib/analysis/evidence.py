@@ -30,7 +30,7 @@ PAPER_LINE_SPREAD_MM = 3.0  # only used once a person corrects the paper's lines
 # Small moves of the canvas, in millimetres and degrees. Averaging over them takes out what depends on the pixel grid.
 NUDGES = [Pose.in_plane(*move) for move in ((0, 0, 0), (3, 1, 3), (-3, 2, -3), (1, -1, -1.5), (-2, 3, 1.5))]
 # The network is not told the phase and sees mostly diastole, so it leans to a large cavity. Set on validation exams.
-CAVITY_LOG_ODDS = {"ed": 0.0, "es": -0.35}
+CAVITY_LOG_ODDS = {"ed": 0.0, "es": -0.6}
 CONTOUR_GRID = canvas_grid(CONTOUR_PIXELS)
 
 

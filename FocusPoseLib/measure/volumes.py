@@ -13,7 +13,7 @@ MUSCLE_G_PER_ML = 1.05
 NINETY_PERCENT = 1.645
 # Errors that all views share do not show in the fit's covariance. These, set on validation exams, are added to it;
 # they cancel in the EF.
-SHARED_SPREAD = {"edv_ml": 0.06, "esv_ml": 0.05, "stroke_volume_ml": 0.04, "mass_g": 0.105, "long_axis_mm": 0.045}
+SHARED_SPREAD = {"edv_ml": 0.085, "esv_ml": 0.085, "stroke_volume_ml": 0.05, "mass_g": 0.105, "long_axis_mm": 0.055}
 
 
 class Estimate(NamedTuple):
