@@ -14,6 +14,7 @@ from FocusPoseLib.results.records import KEY_PHASES, Edits, ViewRecord
 
 FEWEST_CAVITY_POINTS = 8
 LEAST_TRUST = 0.25
+USUAL_STRAIN = 0.9
 # Each is passed by about one sound view in a hundred, on validation exams.
 LEAST_CONFIDENCE = 0.02
 WIDEST_BORDER_MM = 5.0
@@ -39,6 +40,7 @@ class UsableBorders:
     diastole: dict[str, Borders]
     systole: dict[str, Borders]
     trust: dict[str, float]
+    drawn: frozenset[str]  # the views with contours set by hand
 
     @classmethod
     def of(cls, views: Mapping[str, ViewRecord], edits: Mapping[tuple[str, str], np.ndarray]) -> "UsableBorders":
@@ -55,10 +57,20 @@ class UsableBorders:
                     continue
                 if not _fault(borders):
                     found[phase][view] = borders
-        return cls(found["ed"], {view: borders for view, borders in found["es"].items() if view in found["ed"]}, trust)
+        systole = {view: borders for view, borders in found["es"].items() if view in found["ed"]}
+        return cls(found["ed"], systole, trust, frozenset(view for view, _ in edits))
 
     def fit(self, solution: Solution) -> SurfaceFit | None:
-        return fit_surfaces(solution, self.diastole, self.systole, self.trust) if self.diastole else None
+        """Contours that strain the fit are worse than they look, as on real scans, and would wrench the poses.
+        The fit is then repeated with less trust in the automatic ones."""
+        if not self.diastole:
+            return None
+        fit = fit_surfaces(solution, self.diastole, self.systole, self.trust)
+        excess = float(np.mean(list(fit.strains.values()))) / USUAL_STRAIN
+        if excess <= 1:
+            return fit
+        trust = {view: share / (1 if view in self.drawn else excess**3) for view, share in self.trust.items()}
+        return replace(fit_surfaces(solution, self.diastole, self.systole, trust), strains=fit.strains)
 
 
 def _own_misfit(record: ViewRecord) -> str | None:
