@@ -160,7 +160,7 @@ class PoseLogic(SceneLogic):
     def verdict(self) -> str:
         return self.result.placement.verdict
 
-    def errorBounds(self) -> dict[str, tuple[float, float | None]]:
+    def errorBounds(self) -> dict[str, tuple[float | None, float | None]]:
         """90% bounds in degrees and, where both views have a scale, millimetres, relative to the first view."""
         from FocusPoseLib.scene.readouts import errorBounds
 
