@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import FocusPoseLib
+from FocusPoseLib.analysis.caliper_tracking import with_calipers
 from FocusPoseLib.evaluation.plain import plain_poses
 from FocusPoseLib.evaluation.tables import table
 from FocusPoseLib.exam.clip import open_clip
@@ -123,10 +124,13 @@ def _cine_tables(cines: dict[int, Written], models: Models, output: Path) -> Ite
     )
     frames, exam = next(iter(cines.items()))
     result, plax = analyse(exam.folder, models=models), exam.folder / "PLAX.dcm"
-    line = result.views["A4C"].grid.to_pixels([(-4, 30), (5, 110)])
+    clip, line = open_clip(plax), result.views["A4C"].grid.to_pixels([(-4, 30), (5, 110)])
     stages: dict[str, Callable[[], object]] = {
         "Open a clip and find its sector": lambda: open_clip(plax),
         f"Open it and decode its {frames} frames": lambda: list(open_clip(plax).frames()),
+        "Decode them and place the calipers": lambda: with_calipers(
+            result.views["PLAX"], clip.frames(), models.calipers
+        ),
         "PLAX alone to contours and calipers in every frame": lambda: analyse(plax, models=models),
         "Solve after moving a line": lambda: result.with_line(("A4C", "A2C"), line).placement.solution,
         "Refit ED and ES after that": lambda: result.with_line(("A4C", "A2C"), line).measurements.intervals,

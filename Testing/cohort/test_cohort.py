@@ -42,7 +42,8 @@ def test_a_bad_exam_has_a_row_that_says_why_and_the_rest_go_on(unbroken):
     assert "a4c.mp4" in unbroken[0]["error"]
 
 
-def test_a_killed_run_is_finished_by_two_processes_sharing_its_folder(study, unbroken, tmp_path):
+def test_a_killed_run_is_finished_by_two_processes_sharing_its_folder(study, unbroken, tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_WAIT_POLICY", "PASSIVE")  # or the two spin on each other's cores
     command = [*RUN, study, "-o", tmp_path]
     with subprocess.Popen(command) as killed:
         while killed.poll() is None and len(list(tmp_path.glob("*/evidence.zip"))) < 2:
