@@ -1,6 +1,9 @@
-"""Points on the chambers' borders, from one frame's contours."""
+"""Points on the chambers' borders."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -18,6 +21,38 @@ class Borders:
     points: np.ndarray  # (n, 2) in image millimetres
     surfaces: np.ndarray  # (n,)
     spreads_mm: np.ndarray  # (n,)
+    phases: np.ndarray  # (n,) of the frames that they are in
+    shares: np.ndarray  # (n,): 1 for a point that counts as one of a still does
+    beats: np.ndarray  # (n,): the number of each one's beat
+    by_hand: np.ndarray  # (n,): never taken for an outlier, and counts however its clip fits
+
+    @classmethod
+    def of(
+        cls,
+        points: np.ndarray,
+        surfaces: np.ndarray | int,
+        spreads_mm: np.ndarray | float,
+        phases: np.ndarray | float = 0.0,
+        shares: np.ndarray | float = 1.0,
+        beats: np.ndarray | int = 0,
+        by_hand: np.ndarray | bool = False,
+    ) -> Borders:
+        """A single value stands for all the points."""
+        columns = surfaces, spreads_mm, phases, shares, beats, by_hand
+        kinds = int, float, float, float, int, bool
+        points = np.asarray(points, float).reshape(-1, 2)
+        return cls(points, *(np.full(len(points), column, kind) for column, kind in zip(columns, kinds, strict=True)))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Borders]) -> Borders:
+        parts = parts or [cls.of(np.zeros((0, 2)), 0, 0)]
+        return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, chosen: np.ndarray | slice) -> Borders:
+        return Borders(*(getattr(self, each.name)[chosen] for each in fields(self)))
 
 
 def find_borders(
@@ -44,5 +79,5 @@ def find_borders(
     kept = (points @ outline[:, :2].T + outline[:, 2]).max(axis=1) < -SECTOR_MARGIN_MM
     points, surfaces = points[kept], surfaces[first][kept]
     if spread_maps is None:
-        return Borders(points, surfaces, np.full(len(points), HAND_SPREAD_MM))
-    return Borders(points, surfaces, spread_maps.at(points)[surfaces, np.arange(len(points))].astype(float))
+        return Borders.of(points, surfaces, HAND_SPREAD_MM, by_hand=True)
+    return Borders.of(points, surfaces, spread_maps.at(points)[surfaces, np.arange(len(points))])
