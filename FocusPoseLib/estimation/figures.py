@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 Value = TypeVar("Value")
-CALIPERS, FIT, SIMPSON, ADVICE = "calipers", "fit", "simpson", "advice"
+CALIPERS, FIT, SIMPSON, TIMING, INDEXED = "calipers", "fit", "simpson", "timing", "indexed"
+ADVICE, CURVE, SEGMENT = "advice", "curve", "segment"
 
 
 class Estimate(NamedTuple):
@@ -28,7 +29,7 @@ class Figure:
         return f"{value:.{self.digits}f}"
 
     def text(self, value: float) -> str:
-        return self.number(value) + (f" {self.unit}" if self.unit.isalpha() else self.unit)
+        return self.number(value) + (f" {self.unit}" if self.unit[:1].isalpha() else self.unit)
 
 
 _ROWS = (
@@ -45,13 +46,41 @@ _ROWS = (
     Figure("ef_percent", FIT, "EF", "%", needs_scale=False, on_picture=True),
     Figure("mass_g", FIT, "LV mass", "g", needs_scale=True),
     Figure("long_axis_mm", FIT, "Long axis", "mm", needs_scale=True, digits=1),
+    Figure("gls_percent", FIT, "Longitudinal strain", "%", needs_scale=False, digits=1),
+    Figure("gcs_percent", FIT, "Circumferential strain", "%", needs_scale=False, digits=1),
+    Figure("mapse_mm", FIT, "MAPSE", "mm", needs_scale=True),
+    Figure("la_volume_ml", FIT, "LA volume", "ml", needs_scale=True),
+    Figure("rv_edv_ml", FIT, "RV EDV", "ml", needs_scale=True),
+    Figure("rv_lv_ratio", FIT, "RV EDV over LV EDV", "", needs_scale=False, digits=2),
+    Figure("rv_fac_percent", FIT, "RV fractional area change", "%", needs_scale=False),
+    Figure("tapse_mm", FIT, "TAPSE", "mm", needs_scale=True),
+    Figure("ra_volume_ml", FIT, "RA volume", "ml", needs_scale=True),
+    Figure("heart_rate_bpm", TIMING, "Heart rate", "bpm", needs_scale=False),
     Figure("simpson_edv_ml", SIMPSON, "EDV, Simpson's", "ml", needs_scale=True),
     Figure("simpson_esv_ml", SIMPSON, "ESV, Simpson's", "ml", needs_scale=True),
     Figure("simpson_ef_percent", SIMPSON, "EF, Simpson's", "%", needs_scale=False),
+    Figure("bsa_m2", INDEXED, "Body surface area", "m²", needs_scale=False, digits=2),
+    Figure("edv_index_ml_m2", INDEXED, "EDV index", "ml/m²", needs_scale=True),
+    Figure("esv_index_ml_m2", INDEXED, "ESV index", "ml/m²", needs_scale=True),
+    Figure("mass_index_g_m2", INDEXED, "LV mass index", "g/m²", needs_scale=True),
+    Figure("la_volume_index_ml_m2", INDEXED, "LA volume index", "ml/m²", needs_scale=True),
+    Figure("rv_edv_index_ml_m2", INDEXED, "RV EDV index", "ml/m²", needs_scale=True),
+    Figure("ra_volume_index_ml_m2", INDEXED, "RA volume index", "ml/m²", needs_scale=True),
     Figure("foreshortening_percent", ADVICE, "foreshortened {}", "%", needs_scale=False),
     Figure("apex_miss_mm", ADVICE, "misses the apex by {}", "mm", needs_scale=True),
     Figure("tilt_degrees", ADVICE, "tilted {}", "°", needs_scale=False),
     Figure("level_percent", ADVICE, "{} of the way to the apex", "%", needs_scale=False),
+    Figure("lv_ml", CURVE, "LV volume", "ml", needs_scale=True),
+    Figure("la_ml", CURVE, "LA volume", "ml", needs_scale=True),
+    Figure("rv_ml", CURVE, "RV volume", "ml", needs_scale=True),
+    Figure("ra_ml", CURVE, "RA volume", "ml", needs_scale=True),
+    Figure("lv_of_edv_percent", CURVE, "LV volume, of EDV", "%", needs_scale=False),
+    Figure("longitudinal_strain_percent", CURVE, "Longitudinal strain", "%", needs_scale=False, digits=1),
+    Figure("circumferential_strain_percent", CURVE, "Circumferential strain", "%", needs_scale=False, digits=1),
+    Figure("motion_mm", SEGMENT, "Inward motion", "mm", needs_scale=True, digits=1),
+    Figure("motion_percent", SEGMENT, "Inward motion, of the LV's radius", "%", needs_scale=False),
+    Figure("thickening_percent", SEGMENT, "Wall thickening", "%", needs_scale=False),
+    Figure("thickness_mm", SEGMENT, "Wall thickness", "mm", needs_scale=True, digits=1),
 )
 FIGURE_TABLE = {figure.name: figure for figure in _ROWS}
 
@@ -60,8 +89,9 @@ def figures_from(*sources: str) -> dict[str, Figure]:
     return {figure.name: figure for source in sources for figure in _ROWS if figure.source == source}
 
 
-FIGURES = figures_from(CALIPERS, FIT, SIMPSON)  # of an exam; advice is for each view
-SHOWN_FIGURES = figures_from(FIT, SIMPSON, CALIPERS)  # the same, in the order that people read them
+FIGURES = figures_from(CALIPERS, FIT, SIMPSON, TIMING, INDEXED)  # of an exam; advice is for each view
+SHOWN_FIGURES = figures_from(FIT, TIMING, SIMPSON, CALIPERS, INDEXED)  # the same, in the order that people read them
+CURVES, SEGMENT_FIGURES = figures_from(CURVE), figures_from(SEGMENT)  # of a WholeHeart
 
 
 def reportable(figures: Mapping[str, Value], calibrated: bool) -> dict[str, Value | None]:

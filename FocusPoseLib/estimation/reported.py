@@ -106,7 +106,8 @@ class EarlierFigures:
 
     @classmethod
     def of(cls, reported: Reported, review: Review | None) -> EarlierFigures:
-        return cls(reported.fitted_by, reported.verdict, reported.figures, reported.intervals, review)
+        figures = dict.fromkeys(FIGURES) | dict(reported.figures)
+        return cls(reported.fitted_by, reported.verdict, figures, reported.intervals, review)
 
     def changes_to(self, figures: Mapping[str, float | None]) -> list[str]:
         """Those that are large enough to show."""
