@@ -41,7 +41,7 @@ def _parser() -> argparse.ArgumentParser:
     model = argparse.ArgumentParser(add_help=False)
     model.add_argument("--model", type=Path, metavar="FOLDER", help="a model folder to use in place of the shipped one")
     files = argparse.ArgumentParser(add_help=False, parents=[model])
-    files.add_argument("--table", type=Path, metavar="CSV", help="views, spacings, flips and frames, a row per file")
+    files.add_argument("--table", type=Path, metavar="CSV", help="the options below, a row per file")
     files.add_argument(
         "--view", action="append", metavar="VIEW=FILE", help=f"{', '.join(VIEWS)}, or other to leave it out"
     )
@@ -50,6 +50,8 @@ def _parser() -> argparse.ArgumentParser:
         "--flip", action="append", metavar="FILE=lr|ud|both|none", help="how the display differs from the standard one"
     )
     files.add_argument("--frame", action="append", metavar="FILE=N", help="the end-diastolic frame, counted from 0")
+    files.add_argument("--systole", action="append", metavar="FILE=N", help="the end-systolic frame, counted from 0")
+    files.add_argument("--beat", action="append", metavar="FILE=N", help="the only beat to measure, counted from 0")
 
     demo = commands.add_parser("demo", help="run the bundled exam and compare it with its truth")
     demo.add_argument("-o", "--output", type=Path, default=Path("demo-output"), metavar="DIR")

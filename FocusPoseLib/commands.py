@@ -16,7 +16,15 @@ TRAINING_TORCH = "2.13"  # as in the `train` extra; inference runs on much older
 
 
 def _options(arguments: Namespace) -> Options:
-    return Options.from_arguments(arguments.view, arguments.spacing, arguments.flip, arguments.frame, arguments.table)
+    return Options.from_arguments(
+        arguments.view,
+        arguments.spacing,
+        arguments.flip,
+        arguments.frame,
+        arguments.table,
+        arguments.systole,
+        arguments.beat,
+    )
 
 
 def _run_exams(paths: list[Path], output: Path, **settings: Any) -> list[Path]:

@@ -1,7 +1,7 @@
 """End-diastole, end-systole and the phase of each frame."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -21,6 +21,7 @@ _UNSEEN_FILLING = 0.4  # of the stroke: a loop cut at the R waves may miss the a
 _SLOW_START, _SLOW_END = 0.72, 0.35  # of the steepest step: the valves are shut as ejection begins and ends
 _WHOLE_EJECTION_MS = 215  # to empty by nine tenths; what is left of an ejection that was cut takes less
 _USUAL_BEAT_MS = 750  # 80 a minute
+_LONGEST_CYCLE = 3.7  # systoles
 _IRREGULAR = 1.25  # the longest cycle over the shortest
 _LIKE_LENGTH = 0.15  # by judgement: more than sinus rhythm varies
 
@@ -29,6 +30,7 @@ _LIKE_LENGTH = 0.15  # by judgement: more than sinus rhythm varies
 class Beat:
     diastole: int
     systole: int  # after the diastole, unless the clip holds only a filling
+    length: float | None = field(default=None, compare=False)  # frames to the next end-diastole, if that is known
 
 
 class CavityCurve:
@@ -140,20 +142,33 @@ def best_beat(beats: Sequence[Beat], area: np.ndarray) -> Beat:
     return whole[np.lexsort((-sizes[:, 0], from_typical.round(6)))[0]]
 
 
-def cycle_phases(beats: Sequence[Beat], frame_count: int, times_ms: np.ndarray | None = None) -> np.ndarray:
-    """Per frame, in [0, 1): 0 at end-diastole, SYSTOLE_PHASE at end-systole, and linear in time between."""
-    if not beats:
-        return np.zeros(frame_count)
-    times = np.arange(frame_count, dtype=float) if times_ms is None else np.asarray(times_ms, dtype=float)
-    knots = []
-    for number, beat in enumerate(beats):
-        systole_phase = number + SYSTOLE_PHASE - (beat.systole < beat.diastole)
-        knots += [(times[beat.diastole], number), (times[beat.systole], systole_phase)]
-    knot_times, knot_phases = np.array(sorted(knots)).T
-    # Beyond the known beats the heart is taken to keep its mean rate.
-    rate = np.ptp(knot_phases) / np.ptp(knot_times)
-    beyond = times - times.clip(knot_times[0], knot_times[-1])
-    return (np.interp(times, knot_times, knot_phases) + rate * beyond).round(9) % 1
+def with_lengths(beats: Sequence[Beat]) -> list[Beat]:
+    """Each lasts until the next, unless one between them is missing. Then it lasts as long as the others do."""
+    gaps = {
+        beat: after.diastole - beat.diastole
+        for beat, after in pairwise(beats)
+        if after.diastole - beat.diastole <= _LONGEST_CYCLE * (beat.systole - beat.diastole)
+    }
+    usual = float(np.median([*gaps.values()])) if gaps else None
+    return [replace(beat, length=beat.length or gaps.get(beat, usual)) for beat in beats]
+
+
+def beat_phases(beat: Beat, steady: range, times_ms: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """The frames of one cycle and their phases: 0 at end-diastole, SYSTOLE_PHASE at end-systole, and linear in time
+    between. Where the clip ends too soon, the missing phases come from before the beat."""
+    frames = np.array(steady)
+    times = frames if times_ms is None else times_ms[frames]
+    since = times - times[beat.diastole - steady.start]
+    systole = since[beat.systole - steady.start]
+    cycle = systole / (SYSTOLE_PHASE - (systole < 0))
+    if beat.length and beat.length > abs(beat.systole - beat.diastole):
+        end, step = beat.diastole + beat.length, np.ptp(times) / np.ptp(frames)
+        cycle = max(np.interp(end, frames, since) + step * max(end - frames[-1], 0), 1.01 * abs(systole))
+    start = min(max(since[-1] - cycle, since[0]), 0)
+    inside = (since < cycle) & ((since > start) | (since == since[0]) & (since[-1] - since[0] < cycle) | (since >= 0))
+    inside[beat.systole - steady.start] = True
+    phases = np.interp(since % cycle, [0, systole % cycle, cycle], [0, SYSTOLE_PHASE, 1])
+    return frames[inside], phases[inside]
 
 
 def _without_failures(cavity_area: np.ndarray) -> np.ndarray:

@@ -28,6 +28,7 @@ KEYS = (
     "estimated_spacing_mm",
     "diastole",
     "systole",
+    "beats",
     "passed_over",
     "error",
 )
@@ -63,8 +64,9 @@ def inspect_file(path: Path, options: FileOptions, models: Models) -> dict[str, 
         facts["warnings"] += [f"{path.name} {doubt}"] if doubt else []
         if header.frames > 1:
             areas = trace_frames(found, models, count=min(header.frames, PHASE_FRAMES)).areas
-            keys = key_frames(clip, areas, options.frame)
+            keys = key_frames(clip, areas, options)
             facts |= {"diastole": None if keys.withheld else keys.diastole, "systole": keys.beat and keys.beat.systole}
+            facts["beats"] = [[beat.diastole, beat.systole] for beat in keys.all_beats]
             facts["warnings"] += [f"{path.name} {remark}" for remark in (*keys.remarks, keys.withheld) if remark]
     except InputError as error:
         facts["error"] = str(error)

@@ -1,11 +1,11 @@
 """Which frames of a clip may be measured as end-diastole and end-systole, and why none may."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
 
-from FocusPoseLib.anatomy.beats import Beat, CavityCurve, best_beat, like_beats
+from FocusPoseLib.anatomy.beats import Beat, CavityCurve, best_beat, like_beats, with_lengths
+from FocusPoseLib.inference.timing import Timing
 from FocusPoseLib.reading.clip import Clip
+from FocusPoseLib.reading.options import FileOptions
 
 NO_DIASTOLE = "holds no whole, steady heartbeat and no frame that is plainly end-diastole"
 
@@ -14,38 +14,34 @@ _PAIR_SHRINKS = 0.15  # of the cavity's area; more than between two frames in a 
 _FROZEN_MS = 400  # long enough to hide a whole ejection
 
 
-@dataclass(frozen=True)
-class KeyFrames:
-    diastole: int
-    beat: Beat | None = None  # the one that is shown and fitted
-    beats: tuple[Beat, ...] = ()  # all that may be measured
-    withheld: str | None = None
-    remarks: tuple[str, ...] = ()  # each follows the file's name
-
-
-def key_frames(clip: Clip, areas: np.ndarray | None, given: int | None = None) -> KeyFrames:
-    """`areas` are the LV cavity's in the first frames; `given` is the user's end-diastole."""
+def key_frames(clip: Clip, areas: np.ndarray | None, options: FileOptions) -> Timing:
+    """`areas` are the LV cavity's in the first frames."""
+    name = clip.header.path.name
     if areas is None:
-        return KeyFrames(given or 0)
-    if clip.header.frames == 2 and (pair := _as_pair(clip, areas, given)):
-        return pair
-    found = _automatic(clip, areas)
-    return found if given is None else _at_given_frame(found, given, clip.steady_stretch(len(areas)).span)
+        still = Timing(options.frame or 0)
+        return still.with_choices(name, options.chosen) if options.chosen.keys() - {"frame"} else still
+    if clip.header.frames == 2 and (pair := _as_pair(clip, areas, options.frame)):
+        return pair.with_choices(name, options.chosen)
+    return _automatic(clip, areas).with_choices(name, options.chosen)
 
 
-def _as_pair(clip: Clip, areas: np.ndarray, given: int | None) -> KeyFrames | None:
+def _as_pair(clip: Clip, areas: np.ndarray, given: int | None) -> Timing | None:
     """Two frames that are far apart in time or in size were picked from a beat by someone, as its two ends."""
     diastole = int(areas.argmax()) if given is None else given
     is_apart = (clip.header.frame_ms or np.inf) >= _PAIR_APART_MS
     if not is_apart or areas[1 - diastole] >= (1 - _PAIR_SHRINKS * (given is None)) * areas[diastole]:
         return None
     beat = Beat(diastole, 1 - diastole)
-    return KeyFrames(
-        diastole, beat, (beat,), remarks=("has two frames, which are taken as end-diastole and end-systole",)
+    return Timing(
+        diastole,
+        beat,
+        (beat,),
+        steady=range(2),
+        remarks=("has two frames, which are taken as end-diastole and end-systole",),
     )
 
 
-def _automatic(clip: Clip, areas: np.ndarray) -> KeyFrames:
+def _automatic(clip: Clip, areas: np.ndarray) -> Timing:
     header, stretch = clip.header, clip.steady_stretch(len(areas))
     frames, span = stretch.frames, stretch.span
     times = None if header.times_ms is None else header.times_ms[frames]
@@ -54,7 +50,7 @@ def _automatic(clip: Clip, areas: np.ndarray) -> KeyFrames:
     )
     curve = CavityCurve(areas[frames], times, header.r_waves_ms)
     if len(frames) == 1:
-        return KeyFrames(
+        return Timing(
             int(frames[0]), remarks=(*remarks, "does not move, and is taken as a still whose phase is assumed")
         )
     whole = [
@@ -65,15 +61,18 @@ def _automatic(clip: Clip, areas: np.ndarray) -> KeyFrames:
     if not whole:
         diastole = curve.plain_diastole()
         if diastole is None:
-            return KeyFrames(int(frames[curve.area.argmax()]), withheld=NO_DIASTOLE, remarks=tuple(remarks))
+            return Timing(int(frames[curve.area.argmax()]), withheld=NO_DIASTOLE, remarks=tuple(remarks))
         remarks.append("holds no whole, steady heartbeat, so it gives no end-systolic figures")
-        return KeyFrames(int(frames[diastole]), remarks=tuple(remarks))
+        return Timing(int(frames[diastole]), remarks=tuple(remarks))
     alike = like_beats(whole, curve)
     if alike is not None:
         remarks.append("has an irregular rhythm; only beats that follow cycles of like length are measured")
-    beats = {beat: Beat(int(frames[beat.diastole]), int(frames[beat.systole])) for beat in alike or whole}
-    best = beats[best_beat(list(beats), curve.area)]
-    return KeyFrames(best.diastole, best, tuple(beats.values()), remarks=tuple(remarks))
+    in_file = with_lengths([Beat(int(frames[beat.diastole]), int(frames[beat.systole])) for beat in whole])
+    beats = dict(zip(whole, in_file, strict=True))
+    measured = tuple(beats[beat] for beat in alike or whole)
+    others = tuple(beat for beat in in_file if beat not in measured)
+    best = beats[best_beat(alike or whole, curve.area)]
+    return Timing(best.diastole, best, measured, others, range(frames[0], frames[-1] + 1), remarks=tuple(remarks))
 
 
 def _freezes(beat: Beat, times_ms: np.ndarray | None) -> bool:
@@ -83,23 +82,3 @@ def _freezes(beat: Beat, times_ms: np.ndarray | None) -> bool:
     first, last = sorted((beat.diastole, beat.systole))
     gaps = np.diff(times_ms)
     return bool(gaps[first : last + 1].max() > max(_FROZEN_MS, 3 * np.median(gaps)))
-
-
-def _at_given_frame(found: KeyFrames, frame: int, steady: range) -> KeyFrames:
-    if not found.beats or frame not in steady:
-        return KeyFrames(
-            frame, remarks=("has no whole, steady heartbeat at that frame, so it gives no end-systolic figures",)
-        )
-    nearest = min(found.beats, key=lambda beat: (beat.systole <= frame, abs(beat.diastole - frame)))
-    if nearest.systole == frame:
-        return KeyFrames(frame)
-    beat = Beat(frame, nearest.systole)
-    first, last = sorted((frame, beat.systole))
-    apart = [
-        other
-        for other in found.beats
-        if max(other.diastole, other.systole) < first or min(other.diastole, other.systole) > last
-    ]
-    return replace(
-        found, diastole=frame, beat=beat, beats=tuple(sorted([*apart, beat], key=lambda each: each.diastole))
-    )

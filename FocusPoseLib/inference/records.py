@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from FocusPoseLib.anatomy.beats import Beat
+from FocusPoseLib.anatomy.beats import Beat, beat_phases, with_lengths
 from FocusPoseLib.calibration import Calibration
 from FocusPoseLib.geometry.coordinates import OnGrid, PixelGrid
 from FocusPoseLib.geometry.lines import sector_outline
@@ -51,7 +51,10 @@ class ViewRecord:
     frame_count: int = 1
     times_ms: np.ndarray | None = None
     systole: int | None = None
-    beats: tuple[Beat, ...] = ()
+    beats: tuple[Beat, ...] = ()  # those that are measured
+    other_beats: tuple[Beat, ...] = ()  # whole, but unlike those or not chosen
+    steady_frames: tuple[int, int] | None = None  # the first and the last
+    chosen: Mapping[str, int] = field(default_factory=dict)  # the `frame`, `systole` and `beat` that a person gave
     withheld: str | None = None  # why its automatic contours and calipers give no figure; it is placed as usual
     notes: tuple[str, ...] = ()  # sentences for the result's warnings
     # The rest is what the networks said, and is absent from a view that is placed by hand.
@@ -92,6 +95,44 @@ class ViewRecord:
     @property
     def key_frames(self) -> list[int]:
         return [frame for frame in (self.frame, self.systole) if frame is not None]
+
+    @cached_property
+    def all_beats(self) -> list[Beat]:
+        """In order. A beat's number is its place here."""
+        return with_lengths(sorted({*self.beats, *self.other_beats}, key=lambda beat: beat.diastole))
+
+    @property
+    def steady(self) -> range:
+        known = self.steady_frames or [*self.loop.frames, *(f for b in self.beats for f in (b.diastole, b.systole))]
+        return range(min(known), max(known) + 1)
+
+    @cached_property
+    def _frame_cycles(self) -> tuple[np.ndarray, np.ndarray]:
+        phases, numbers = np.full(self.frame_count, np.nan), np.full(self.frame_count, -1)
+        phases[self.frame], numbers[self.frame] = 0, 0
+        for number, beat in reversed([*enumerate(self.all_beats)]):  # so that a beat keeps the frames it lends
+            if beat in self.beats:
+                frames, own = beat_phases(beat, self.steady, self.times_ms)
+                phases[frames], numbers[frames] = own, number
+        return phases, numbers
+
+    @property
+    def frame_phases(self) -> np.ndarray:
+        """NaN for a frame that is not to be measured. A clip with no beat has only `frame`, at 0."""
+        return self._frame_cycles[0]
+
+    @property
+    def frame_beats(self) -> np.ndarray:
+        """The number of each frame's beat, or -1 where it has no phase."""
+        return self._frame_cycles[1]
+
+    @property
+    def cycle_ms(self) -> float | None:
+        """The mean over all its beats, if it is timed and shows how long a beat takes."""
+        lengths = [beat.length for beat in self.all_beats if beat.length]
+        if self.times_ms is None or not lengths:
+            return None
+        return float(np.mean(lengths) * np.diff(self.times_ms[self.steady]).mean())
 
     @cached_property
     def outline(self) -> np.ndarray:

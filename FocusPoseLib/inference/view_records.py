@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from FocusPoseLib.anatomy.beats import Beat, cycle_phases
+from FocusPoseLib.anatomy.beats import Beat, beat_phases
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.geometry.coordinates import PixelGrid
 from FocusPoseLib.inference.key_frames import key_frames
@@ -14,7 +14,6 @@ from FocusPoseLib.reading.options import FileOptions
 
 USUAL_DEPTH_MM = 160.0  # the middle of what adults are scanned at
 MAX_LOOP_FRAMES = 32
-_LONGEST_CYCLE = 3.7  # systoles
 
 
 def scale_source(clip: Clip, options: FileOptions) -> str:
@@ -37,31 +36,16 @@ def first_grid(clip: Clip, options: FileOptions, flip: str | None = None) -> Pix
 
 def check_frame(clip: Clip, options: FileOptions) -> None:
     header = clip.header
-    if (options.frame or 0) >= header.frames:
-        raise InputError(f"{header.path.name} has no frame {options.frame}: its frames are 0 to {header.frames - 1}")
+    if (frame := max(options.frame or 0, options.systole or 0)) >= header.frames:
+        raise InputError(f"{header.path.name} has no frame {frame}: its frames are 0 to {header.frames - 1}")
 
 
-def _with_neighbours(beat: Beat, beats: Sequence[Beat]) -> list[Beat]:
-    """Those that time its filling: the beats next to it, unless one between them was left out."""
-    longest = _LONGEST_CYCLE * abs(beat.systole - beat.diastole)
-    return [other for other in beats if abs(other.diastole - beat.diastole) <= longest]
-
-
-def _loop_frames(beat: Beat, phases: np.ndarray, steady: range) -> list[int]:
-    """From end-diastole on, and where the clip ends too soon, the missing phases from before it."""
-    after = [beat.diastole]
-    while after[-1] + 1 < steady.stop and phases[after[-1] + 1] > phases[after[-1]]:
-        after.append(after[-1] + 1)
-    first = beat.diastole
-    while (
-        first > steady.start
-        and phases[after[-1]] < phases[first - 1]
-        and (first == beat.diastole or phases[first - 1] < phases[first])
-    ):
-        first -= 1
-    frames = after + list(range(first, beat.diastole))
-    kept = {frames[int(index)] for index in np.linspace(0, len(frames) - 1, min(len(frames), MAX_LOOP_FRAMES - 1))}
-    return sorted(kept | {beat.systole}, key=lambda frame: (frame != beat.diastole, phases[frame]))
+def _loop_frames(beat: Beat, steady: range, times_ms: np.ndarray | None) -> tuple[list[int], np.ndarray]:
+    frames, phases = beat_phases(beat, steady, times_ms)
+    spaced = np.linspace(0, len(frames) - 1, min(len(frames), MAX_LOOP_FRAMES - 1)).astype(int)
+    order = np.lexsort((frames != beat.diastole, phases))
+    kept = order[np.isin(order, order[spaced]) | (frames[order] == beat.systole)]
+    return frames[kept].tolist(), phases[kept]
 
 
 def _read_loop(clip: Clip, frames: Sequence[int], phases: np.ndarray) -> Loop:
@@ -75,14 +59,11 @@ def view_record(
     """`areas` are the LV cavity's in each frame; without them the clip is taken as a still."""
     check_frame(clip, options)
     header = clip.header
-    keys = key_frames(clip, areas, options.frame)
+    keys = key_frames(clip, areas, options)
     if keys.beat is None:
         loop = _read_loop(clip, [keys.diastole], np.zeros(1))
     else:
-        steady = clip.steady_stretch(header.frames).span
-        phases = cycle_phases(_with_neighbours(keys.beat, keys.beats), header.frames, header.times_ms)
-        frames = _loop_frames(keys.beat, phases, steady)
-        loop = _read_loop(clip, frames, phases[frames])
+        loop = _read_loop(clip, *_loop_frames(keys.beat, keys.steady, header.times_ms))
     return ViewRecord(
         file,
         grid or first_grid(clip, options),
@@ -92,6 +73,9 @@ def view_record(
         header.times_ms,
         keys.beat.systole if keys.beat else None,
         keys.beats,
+        keys.other_beats,
+        (keys.steady[0], keys.steady[-1]) if keys.steady else None,
+        options.chosen,
         withheld="shows colour flow, which hides the borders" if clip.shows_flow else keys.withheld,
         notes=tuple(f"{file} {remark}" for remark in keys.remarks),
     )

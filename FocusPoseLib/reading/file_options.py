@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, get_args
 
 from FocusPoseLib.errors import InputError
@@ -22,7 +23,9 @@ class FileOptions:
     view: str | None = None  # one of VIEWS, or OTHER to leave the file out
     spacing_mm: Spacing | None = None
     flip: Flip | None = None
-    frame: int | None = None
+    frame: int | None = None  # end-diastole
+    systole: int | None = None  # the end-systolic frame
+    beat: int | None = None  # the only one to measure; all three count from 0
 
     def __post_init__(self) -> None:
         if self.view not in (None, OTHER, *VIEWS):
@@ -31,8 +34,11 @@ class FileOptions:
             raise InputError(f"a spacing must be {MIN_SPACING_MM:g} to {MAX_SPACING_MM:g} mm per pixel")
         if self.flip not in (None, *get_args(Flip)):
             raise InputError(f"{self.flip!r} is not a flip; use lr, ud, both or none")
-        if self.frame is not None and not 0 <= self.frame < MAX_FRAMES:
-            raise InputError(f"a frame must be 0 to {MAX_FRAMES - 1}")
+        for field, number in self.chosen.items():
+            if not 0 <= number < MAX_FRAMES:
+                raise InputError(f"a {'beat' if field == 'beat' else 'frame'} must be 0 to {MAX_FRAMES - 1}")
+        if self.systole is not None and self.systole == self.frame:
+            raise InputError("end-diastole and end-systole must be different frames")
 
     @classmethod
     def parse(cls, field: str, text: str) -> "FileOptions":
@@ -42,6 +48,11 @@ class FileOptions:
     @property
     def given(self) -> dict[str, Any]:
         return {field: value for field, value in vars(self).items() if value is not None}
+
+    @property
+    def chosen(self) -> dict[str, int]:
+        """What is said about the beat."""
+        return {field: value for field, value in self.given.items() if field in ("frame", "systole", "beat")}
 
     def overridden_by(self, other: "FileOptions") -> "FileOptions":
         return replace(self, **other.given)
@@ -61,10 +72,10 @@ def _parse_spacing(text: str) -> Spacing:
     return float(match[1].replace(",", ".")), float((match[2] or match[1]).replace(",", "."))
 
 
-def _parse_frame(text: str) -> int:
+def _parse_number(what: str, text: str) -> int:
     match = re.fullmatch(r"\+?(\d{1,9})(?:[.,]0{1,2})?", text)  # 1.000 could be a thousand
     if not match:
-        raise InputError(f"{text!r} is not a frame; give a whole number from 0, with no separators")
+        raise InputError(f"{text!r} is not a {what}; give a whole number from 0, with no separators")
     return int(match[1])
 
 
@@ -72,5 +83,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "view": parse_view_or_other,
     "spacing_mm": _parse_spacing,
     "flip": str.lower,
-    "frame": _parse_frame,
+    "frame": partial(_parse_number, "frame"),
+    "systole": partial(_parse_number, "frame"),
+    "beat": partial(_parse_number, "beat"),
 }

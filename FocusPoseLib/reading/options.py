@@ -54,6 +54,8 @@ class Options:
         flips: Iterable[str] | None = None,
         frames: Iterable[str] | None = None,
         table: Path | None = None,
+        systoles: Iterable[str] | None = None,
+        beats: Iterable[str] | None = None,
     ) -> "Options":
         """From `VIEW=FILE`, `FILE=MM` or `FILE=XxY`, `FILE=lr` and `FILE=N` strings, which win over the table."""
         files: dict[str, FileOptions] = defaultdict(FileOptions)
@@ -62,6 +64,8 @@ class Options:
             ("--spacing", "spacing_mm", "FILE=MM", spacings),
             ("--flip", "flip", "FILE=lr|ud|both|none", flips),
             ("--frame", "frame", "FILE=N", frames),
+            ("--systole", "systole", "FILE=N", systoles),
+            ("--beat", "beat", "FILE=N", beats),
         ):
             for argument in arguments or ():
                 # A file's name may hold "=", and a value never does.

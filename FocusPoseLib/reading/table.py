@@ -21,6 +21,8 @@ _COLUMNS = {
     "mmperpxestimate": "spacing_mm",
     "flip": "flip",
     "frame": "frame",
+    "systole": "systole",
+    "beat": "beat",
 }
 _EMPTY = ("", "-", "na", "n/a", "#n/a", "null")
 
@@ -70,7 +72,8 @@ def _header_and_rows(path: Path) -> tuple[list[str | None], list[tuple[int, list
         except csv.Error:
             continue
     raise InputError(
-        f"{path.name} needs to be CSV with a column 'file' and one of 'view', 'spacing_mm', 'flip', 'frame'"
+        f"{path.name} needs to be CSV with a column 'file' and one of 'view', 'spacing_mm', 'flip', 'frame', "
+        "'systole', 'beat'"
     )
 
 

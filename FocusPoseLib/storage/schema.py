@@ -53,7 +53,9 @@ ON_GRID = record(OnGrid, ("values", "values", ARRAY), ("grid", "grid", GRID))
 # Evidence
 
 LOOP = record(Loop, ("frames", "frames", list_of(WHOLE)), ("phases", "phases", ARRAY), ("images", "images", ARRAY))
-BEAT = record(Beat, ("diastole", "diastole", WHOLE), ("systole", "systole", WHOLE))
+BEAT = record(
+    Beat, ("diastole", "diastole", WHOLE), ("systole", "systole", WHOLE), ("length", "length", optional(NUMBER))
+)
 BELIEF = record(PoseBelief, ("pose", "pose", POSE), ("covariance", "covariance", ARRAY))
 LANDMARK = record(Landmark, ("point", "point", POINTS), ("covariance", "covariance", POINTS))
 CALIBRATION = record(  # under the keys of calibration.json
@@ -70,6 +72,9 @@ CLIP = record(
     ("times_ms", "times_ms", optional(ARRAY)),
     ("systole", "systole", optional(WHOLE)),
     ("beats", "beats", list_of(BEAT)),
+    ("other_beats", "other_beats", list_of(BEAT)),
+    ("steady_frames", "steady_frames", optional(list_of(WHOLE))),
+    ("chosen", "chosen", by_name(WHOLE)),
     ("withheld", "withheld", optional(TEXT)),
     ("notes", "notes", list_of(TEXT)),
     ("confidence", "confidence", NUMBER),

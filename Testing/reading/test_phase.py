@@ -3,7 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from FocusPoseLib.anatomy.beats import Beat, CavityCurve, best_beat, cycle_phases, like_beats
+from FocusPoseLib.anatomy.beats import Beat, CavityCurve, beat_phases, best_beat, like_beats
 
 
 def cavity(frames, period, start=0):
@@ -78,10 +78,14 @@ def test_beats_that_follow_cycles_of_like_length_are_kept(cycles, kept):
     assert (alike and [each.diastole for each in alike]) == (kept and pytest.approx(kept, abs=1))
 
 
-def test_phase_is_linear_in_time_between_the_marks_and_carries_on_beyond_them():
-    phases = cycle_phases([Beat(2, 6), Beat(18, 22)], 30, None)
-    assert phases[[2, 4, 6, 12, 18, 22]] == pytest.approx([0, 0.2, 0.4, 0.7, 0, 0.4])
-    assert (phases >= 0).all() and (phases < 1).all() and (np.diff(phases) % 1 > 0).all() and phases[0] > 0.8
-    assert cycle_phases([Beat(0, 2)], 3, np.array([0, 75, 100.0])) == pytest.approx([0, 0.3, 0.4])
-    assert cycle_phases([Beat(3, 0)], 4, None) == pytest.approx([0.4, 0.6, 0.8, 0])
-    assert cycle_phases([], 1, None).tolist() == [0]
+def test_phase_is_linear_in_time_between_the_ends_of_the_beat():
+    frames, phases = beat_phases(Beat(2, 6, 16), range(30))
+    assert frames.tolist() == list(range(2, 18)) and phases[[0, 2, 4, 10]] == pytest.approx([0, 0.2, 0.4, 0.7])
+    assert beat_phases(Beat(0, 2), range(3), np.array([0, 75, 100.0]))[1] == pytest.approx([0, 0.3, 0.4])
+    assert beat_phases(Beat(3, 0), range(4))[1] == pytest.approx([0.4, 0.6, 0.8, 0])
+
+
+@pytest.mark.parametrize("diastole", range(20))
+def test_a_clip_of_one_cycle_has_every_phase_wherever_it_starts(diastole):
+    frames, phases = beat_phases(Beat(diastole, (diastole + 8) % 20, 20), range(20))
+    assert phases == pytest.approx((frames - diastole) % 20 / 20) and len(frames) == 20
