@@ -9,6 +9,7 @@ _PUBLIC = {
     "run_cohort": "cohort.runner",
     "load_result": "storage.folder",
     "save_result": "storage.folder",
+    "export_result": "exports.exporting",
     "Models": "networks.models",
     "Options": "reading.options",
     "FileOptions": "reading.options",

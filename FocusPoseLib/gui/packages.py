@@ -12,6 +12,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from FocusPoseLib.exports.kinds import EXPORT_PACKAGES
 from FocusPoseLib.resources import RESOURCES
 
 DECODERS = {"av", "pyjpegls"}  # offered when a file needs one, and never a condition of Apply
@@ -59,7 +60,7 @@ class Packages:
 
     @property
     def forNetworks(self) -> list[str]:
-        return [str(each) for each in self._requirements() if each.name not in DECODERS]
+        return [str(each) for each in self._requirements() if each.name not in DECODERS | EXPORT_PACKAGES]
 
     @property
     def lackingForNetworks(self) -> list[str]:

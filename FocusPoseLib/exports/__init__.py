@@ -1,0 +1,1 @@
+"""A result in the formats of other programs. Nothing here needs torch or Slicer."""
