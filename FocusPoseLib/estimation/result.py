@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from FocusPoseLib.errors import InputError
+from FocusPoseLib.estimation import edit_checks
+from FocusPoseLib.estimation.carried_edits import carried_edits
 from FocusPoseLib.estimation.figures import FIGURES, Estimate
 from FocusPoseLib.estimation.fitting import fit_one_heart
 from FocusPoseLib.estimation.measurements import Measurements
@@ -22,9 +24,17 @@ from FocusPoseLib.estimation.rejected_clips import PlacementAmongRejected, fit_o
 from FocusPoseLib.estimation.reported import EarlierFigures, Reported, SavedMeasurements, SavedPlacement
 from FocusPoseLib.geometry.solver import Solution
 from FocusPoseLib.geometry.views import Pair
-from FocusPoseLib.inference.records import ACCEPTED, REJECTED, AutomaticLine, Edits, Review, ViewRecord
+from FocusPoseLib.inference.records import (
+    ACCEPTED,
+    BORDERS,
+    KEY_PHASES,
+    REJECTED,
+    AutomaticLine,
+    Edits,
+    Review,
+    ViewRecord,
+)
 
-SHORTEST_LINE_PX = 2.0  # closer points, such as those of a double click, give no direction
 LONGEST_REASON = 200  # characters; it has to fit a cell of the summary
 
 
@@ -154,7 +164,7 @@ class Result:
             result = self.refitted()
         return replace(result, edits=replace(result.edits, **changes))
 
-    def _edited(self, kind: str, key: Any, value: np.ndarray | str | None, remove: bool = False) -> Result:
+    def _edited(self, kind: str, key: Any, value: Any, remove: bool = False) -> Result:
         entries = {other: entry for other, entry in getattr(self.edits, kind).items() if other != key}
         return self.with_edits(**{kind: entries if remove else entries | {key: value}})
 
@@ -164,13 +174,15 @@ class Result:
         if rejected := [view for view in views if view in self.edits.rejected_clips]:
             raise InputError(f"{rejected[0]} is rejected; restore it first")
 
+    def _require_frame(self, view: str, phase: str) -> None:
+        self._require(view)
+        if phase not in KEY_PHASES or self.views[view].key_frame(phase) is None:
+            raise InputError(f"{view} has no frame for phase {phase!r}")
+
     def with_line(self, pair: Pair, points: ArrayLike) -> Result:
         """Sets where `pair[1]` crosses the image of `pair[0]`, by two points in that file's pixels."""
         self._require(*pair)
-        line = _finite(points, (2, 2), "A line")
-        if np.linalg.norm(line[1] - line[0]) < SHORTEST_LINE_PX:
-            raise InputError("A line's two points must be apart")
-        return self._edited("lines", pair, line)
+        return self._edited("lines", pair, edit_checks.checked_line(points))
 
     def with_line_off(self, pair: Pair) -> Result:
         self._require(*pair)
@@ -181,14 +193,24 @@ class Result:
 
     def with_contours(self, view: str, phase: str, labels: np.ndarray | None) -> Result:
         """Replaces the contours at `ed` or `es`, on the file's pixels; None goes back to the automatic ones."""
-        self._require(view)
-        if phase not in ("ed", "es") or self.views[view].key_frame(phase) is None:
-            raise InputError(f"{view} has no frame for phase {phase!r}")
-        if labels is not None and labels.shape != self.views[view].grid.shape:
-            raise InputError(f"Contours of {view} must have its image's rows and columns")
-        return self._edited(
-            "contours", (view, phase), None if labels is None else labels.astype(np.uint8), remove=labels is None
-        )
+        self._require_frame(view, phase)
+        painted = None if labels is None else edit_checks.checked_labels(labels, view, self.views[view].grid)
+        return self._edited("contours", (view, phase), painted, remove=painted is None)
+
+    def with_border_points(self, view: str, phase: str, points: ArrayLike | None, border: str = "lv") -> Result:
+        """The border passes through these (column, row) points, in any order, and no longer through earlier ones."""
+        self._require_frame(view, phase)
+        if border not in BORDERS:
+            raise InputError(f"There is no border {border!r}; the names are {', '.join(BORDERS)}")
+        checked = edit_checks.checked_border_points(points, view, self.views[view].grid)
+        return self._edited("border_points", (view, phase, border), checked, remove=checked is None)
+
+    def with_landmarks(self, view: str, phase: str, landmarks: Mapping[str, ArrayLike | None] | None) -> Result:
+        """Sets these (column, row) points and keeps the others. None for a point removes it, and None for all, all."""
+        self._require_frame(view, phase)
+        before, grid = self.edits.landmarks.get((view, phase), {}), self.views[view].grid
+        merged = {} if landmarks is None else edit_checks.merged_landmarks(before, landmarks, view, grid)
+        return self._edited("landmarks", (view, phase), merged, remove=not merged)
 
     def with_calipers(self, frame: int, points: ArrayLike | None) -> Result:
         """Sets the four calipers in a frame of PLAX, in the file's pixels; None goes back to the automatic ones."""
@@ -198,7 +220,7 @@ class Result:
         return self._edited(
             "calipers",
             int(frame),
-            None if points is None else _finite(points, (4, 2), "Calipers"),
+            None if points is None else edit_checks.checked_points(points, 4, "Calipers"),
             remove=points is None,
         )
 
@@ -229,33 +251,7 @@ class Result:
 
     def with_edits_of(self, earlier: Result) -> tuple[Result, list[str]]:
         """Takes over the edits that were drawn on images which this result shows too, and names the rest."""
-
-        def shows(view: str, phase: str | None) -> bool:
-            old, new = earlier.views[view], self.views.get(view)
-            if new is None or (old.file, old.grid.shape, old.frame_count) != (
-                new.file,
-                new.grid.shape,
-                new.frame_count,
-            ):
-                return False
-            return phase is None or old.key_frame(phase) == new.key_frame(phase)
-
-        old = earlier.edits
-        # A line marks where planes cross, which is the same in every frame.
-        lines = {pair: line for pair, line in old.lines.items() if all(shows(view, None) for view in pair)}
-        contours = {key: labels for key, labels in old.contours.items() if shows(*key)}
-        calipers = old.calipers if old.calipers and shows("PLAX", None) else {}
-        lost = [f"the line of {other} in {view}" for view, other in old.lines if (view, other) not in lines]
-        lost += [
-            f"the {phase.upper()} contours of {view}" for view, phase in old.contours if (view, phase) not in contours
-        ]
-        lost += ["the calipers"] if old.calipers and not calipers else []
-        rejected = {view: why for view, why in old.rejected_clips.items() if shows(view, None)}
-        if rejected.keys() == self.views.keys():
-            raise InputError("With these settings only rejected views are left; restore one first")
-        edits = Edits(
-            lines, contours, calipers, old.review if old.is_rejected else None, rejected, old.rejected_figures
-        )
+        edits, lost = carried_edits(earlier.edits, earlier.views, self.views)
         # It is still the exam that a cohort run gave, so the same command must leave it alone.
         result = replace(
             self,
@@ -270,10 +266,3 @@ class Result:
 def _review(state: str, reason: str, by: str) -> Review:
     at = datetime.now(UTC).isoformat(timespec="seconds") if by.strip() else ""
     return Review(state, reason, by.strip(), at)
-
-
-def _finite(points: ArrayLike, shape: tuple[int, int], what: str) -> np.ndarray:
-    array = np.array(points, float)
-    if array.shape != shape or not (np.abs(array) < 1e6).all():
-        raise InputError(f"{what} must be {shape[0]} points, each a column and a row")
-    return array

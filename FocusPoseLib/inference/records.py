@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from FocusPoseLib.anatomy.beats import Beat, beat_phases, with_lengths
+from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.calibration import Calibration
 from FocusPoseLib.geometry.coordinates import OnGrid, PixelGrid
 from FocusPoseLib.geometry.lines import sector_outline
@@ -17,6 +19,19 @@ from FocusPoseLib.geometry.views import Pair
 
 KEY_PHASES = ("ed", "es")
 ACCEPTED, REJECTED = "accepted", "rejected"
+# The names under which a person's points are given and stored.
+BORDERS = {
+    "lv": Surface.LV_INNER,
+    "lv_outer": Surface.LV_OUTER,
+    "la": Surface.LA,
+    "rv": Surface.RV,
+    "ra": Surface.RA,
+    "aorta": Surface.AORTA,
+}
+HAND_LANDMARKS = (
+    *("apex", "mitral_left", "mitral_right", "tricuspid_left", "tricuspid_right", "aortic_left", "aortic_right"),
+    *("rv_insertion_anterior", "rv_insertion_inferior", "papillary_anterolateral", "papillary_posteromedial"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,6 +185,10 @@ class Edits:
     review: Review | None = None
     rejected_clips: Mapping[str, str] = field(default_factory=dict)  # and why
     rejected_figures: Mapping[str, str] = field(default_factory=dict)  # and why
+    # (n, 2) in any order, by view, key phase and one of BORDERS
+    border_points: Mapping[tuple[str, str, str], np.ndarray] = field(default_factory=dict)
+    # By view and key phase, then by name
+    landmarks: Mapping[tuple[str, str], Mapping[str, np.ndarray]] = field(default_factory=dict)
 
     @property
     def reviewed(self) -> bool:
@@ -185,13 +204,20 @@ class Edits:
             self,
             lines={pair: line for pair, line in self.lines.items() if all(view in clips for view in pair)},
             contours={key: labels for key, labels in self.contours.items() if key[0] in clips},
+            border_points={key: points for key, points in self.border_points.items() if key[0] in clips},
+            landmarks={key: points for key, points in self.landmarks.items() if key[0] in clips},
             calipers=self.calipers if "PLAX" in clips else {},
             rejected_clips={clip: why for clip, why in self.rejected_clips.items() if clip in clips},
         )
 
     @property
+    def redrawn(self) -> set[tuple[str, str]]:
+        """Each view and key phase that has paint, border points or landmarks."""
+        return {key[:2] for key in (*self.contours, *self.border_points, *self.landmarks)}
+
+    @property
     def corrected(self) -> bool:
-        return bool(self.lines or self.contours or self.calipers)
+        return bool(self.lines or self.redrawn or self.calipers)
 
     def __bool__(self) -> bool:
         return bool(self.corrected or self.review or self.rejected_clips or self.rejected_figures)
@@ -199,12 +225,16 @@ class Edits:
     def fit_alike(self, other: Edits) -> bool:
         """Whether the two are the same evidence for the fit, as they are when only a review tells them apart."""
 
-        def same(first: Mapping, second: Mapping) -> bool:
-            return first.keys() == second.keys() and all(np.array_equal(first[key], second[key]) for key in first)
+        def same(first: Any, second: Any) -> bool:
+            if not isinstance(first, Mapping):
+                return first is second or np.array_equal(first, second)
+            return first.keys() == second.keys() and all(same(first[key], second[key]) for key in first)
 
         return (
             same(self.lines, other.lines)
             and same(self.contours, other.contours)
+            and same(self.border_points, other.border_points)
+            and same(self.landmarks, other.landmarks)
             and same(self.calipers, other.calipers)
             and self.rejected_clips.keys() == other.rejected_clips.keys()
         )

@@ -8,11 +8,25 @@ from FocusPoseLib.estimation.figures import Estimate
 from FocusPoseLib.estimation.reported import EarlierFigures
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.geometry.views import view_of
-from FocusPoseLib.inference.records import Review
+from FocusPoseLib.inference.records import KEY_PHASES, Edits, Review
 from FocusPoseLib.plain import plain
 
 REPORT = "result.json"
 REPORT_FORMAT = 1  # rises when a key goes or changes its meaning, and not when one is added
+
+
+def _set_by_user(edits: Edits, view: str) -> dict[str, Any]:
+    return {
+        phase: {
+            "painted": (view, phase) in edits.contours,
+            "border_points": {
+                key[2]: plain(points, 2) for key, points in edits.border_points.items() if key[:2] == (view, phase)
+            },
+            "landmarks": plain(dict(edits.landmarks.get((view, phase), {})), 2),
+        }
+        for phase in KEY_PHASES
+        if (view, phase) in edits.redrawn
+    }
 
 
 def _view(result: Result, view: str) -> dict[str, Any]:
@@ -37,6 +51,7 @@ def _view(result: Result, view: str) -> dict[str, Any]:
             }
             for phase, found in record.landmarks.items()
         },
+        "set_by_user": _set_by_user(result.edits, view),
     } | plain(result.measurements.advice(view), 1)
 
 

@@ -2,6 +2,7 @@
 
 The first column of each record is the format. It never changes for the sake of the code: when a class or field is
 renamed, only the second column follows. To drop a key or change its meaning, raise SCHEMA_VERSION and add a migration.
+Raise it too for a new kind of edit, which an earlier release would drop without a word.
 """
 
 from dataclasses import fields
@@ -34,7 +35,7 @@ from FocusPoseLib.storage.codecs import (
     record,
 )
 
-SCHEMA_VERSION = 2
+SCHEMA_VERSION = 3
 
 PAIR = list_of(TEXT)
 FIGURES = by_name(optional(NUMBER))
@@ -112,6 +113,8 @@ EDITS = record(
     Edits,
     ("lines", "lines", by_key(PAIR, optional(POINTS))),
     ("contours", "contours", by_key(PAIR, ARRAY)),
+    ("border_points", "border_points", by_key(list_of(TEXT), POINTS)),
+    ("landmarks", "landmarks", by_key(PAIR, by_name(POINTS))),
     ("calipers", "calipers", by_key(WHOLE, POINTS)),
     ("review", "review", optional(REVIEW)),
     ("rejected_clips", "rejected_clips", by_name(TEXT)),

@@ -1,0 +1,58 @@
+"""Takes a person's edits from one analysis of an exam to the next. They stay on the images that they were made on."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from FocusPoseLib.errors import InputError
+from FocusPoseLib.inference.records import KEY_PHASES, Edits, ViewRecord
+
+Clips = Mapping[str, ViewRecord]
+
+
+def _new_names(before: Clips, after: Clips) -> dict[str, str]:
+    """A file may come back as another view, or as another clip of its view."""
+
+    def source(record: ViewRecord) -> tuple:
+        return record.file, record.grid.shape, record.frame_count
+
+    names = {clip: clip for clip in before if clip in after and source(before[clip]) == source(after[clip])}
+    for clip, record in before.items():
+        same = [new for new in after if new not in names.values() and source(after[new]) == source(record)]
+        if clip not in names and len(same) == 1:
+            names[clip] = same[0]
+    return names
+
+
+def carried_edits(edits: Edits, before: Clips, after: Clips) -> tuple[Edits, list[str]]:
+    """The edits of `before` that were made on images which `after` shows too, and the names of the rest."""
+    names, lost = _new_names(before, after), []
+
+    def on_frames(entries: Mapping, what: str) -> dict:
+        kept = {}
+        for (clip, phase, *border), entry in entries.items():
+            frame = before[clip].key_frame(phase)
+            phases = [
+                each for each in (phase, *KEY_PHASES) if clip in names and after[names[clip]].key_frame(each) == frame
+            ]
+            if phases:
+                kept[(names[clip], phases[0], *border)] = entry
+            else:
+                lost.append(" ".join(["the", phase.upper(), *border, what, "of", clip]))
+        return kept
+
+    # A line marks where planes cross, which is the same in every frame.
+    lines = {(names[a], names[b]): line for (a, b), line in edits.lines.items() if a in names and b in names}
+    lost += [f"the line of {other} in {clip}" for clip, other in edits.lines if not names.keys() >= {clip, other}]
+    carried = replace(
+        edits,
+        lines=lines,
+        contours=on_frames(edits.contours, "contours"),
+        border_points=on_frames(edits.border_points, "border points"),
+        landmarks=on_frames(edits.landmarks, "landmarks"),
+        calipers=edits.calipers if names.get("PLAX") == "PLAX" else {},
+        review=edits.review if edits.is_rejected else None,
+        rejected_clips={names[clip]: why for clip, why in edits.rejected_clips.items() if clip in names},
+    )
+    if carried.rejected_clips.keys() == after.keys():
+        raise InputError("With these settings only rejected views are left; restore one first")
+    return carried, lost + (["the calipers"] if edits.calipers and not carried.calipers else [])
