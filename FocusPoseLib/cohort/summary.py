@@ -1,8 +1,6 @@
 """summary.csv: a row for each exam folder of an output folder."""
 
-import csv
 import hashlib
-import io
 import json
 import zipfile
 from contextlib import suppress
@@ -11,15 +9,17 @@ from typing import Any
 
 from FocusPoseLib.cohort.folders import FAILURE, is_exam_folder
 from FocusPoseLib.cohort.own_files import is_foreign, write_keeping_changes
-from FocusPoseLib.estimation.figures import FIGURES, FIT, figures_from
+from FocusPoseLib.estimation.figures import FIGURES, FIT, INDEXED, figures_from
 from FocusPoseLib.inference.records import ACCEPTED, REJECTED
+from FocusPoseLib.spreadsheets import csv_bytes
 from FocusPoseLib.storage.folder import ARCHIVE, REPORT
 from FocusPoseLib.storage.migrations.results import RELEASE
 
 SUMMARY = "summary.csv"
 STAND_INS = [f"summary-newer-{number}.csv" for number in range(1, 10)]  # for while summary.csv is locked
 DAMAGED_REPORT = f"Its {REPORT} is damaged; run the exam again to mend it"
-BOUNDS = [f"{name}_{end}" for name in figures_from(FIT) for end in ("low", "high")]
+BOUNDS = [f"{name}_{end}" for name in figures_from(FIT, INDEXED) if name != "bsa_m2" for end in ("low", "high")]
+AUTOMATIC = {name: f"{name}_automatic" for name, figure in FIGURES.items() if figure.source != INDEXED}
 COLUMNS = [
     "exam",
     "status",
@@ -29,13 +29,14 @@ COLUMNS = [
     "reviewed",
     "corrected",
     "views",
-    *FIGURES,
+    *(column for name in FIGURES for column in (name, AUTOMATIC.get(name)) if column),
     *BOUNDS,
     "warnings",
     "review",
     "rejected",
     "version",
     "models",
+    "automatic_models",
 ]
 
 
@@ -43,6 +44,15 @@ def _made_by(report: dict[str, Any]) -> dict[str, str]:
     made_by = report.get("made_by", {"version": RELEASE.version, "models": {}})
     models = hashlib.sha256(json.dumps(made_by["models"], sort_keys=True).encode()).hexdigest()
     return {"version": made_by["version"], "models": f"m{models[:8]}" if made_by["models"] else ""}
+
+
+def _automatic_cells(report: dict[str, Any]) -> dict[str, Any]:
+    """An earlier release kept no automatic figures, so of its results only the uncorrected ones have any."""
+    is_corrected = report["corrected"] or report.get("rejected_views")
+    if not (automatic := report.get("automatic") or (None if is_corrected else report)):
+        return {}
+    cells = {column: automatic["measurements"].get(name) for name, column in AUTOMATIC.items()}
+    return cells | {"automatic_models": _made_by(automatic)["models"]}
 
 
 def _review_cells(report: dict[str, Any]) -> dict[str, str]:
@@ -80,6 +90,7 @@ def summary_row(folder: Path) -> dict[str, Any] | None:
         return (
             row
             | _made_by(report)
+            | _automatic_cells(report)
             | _review_cells(report)
             | {
                 "doubt": float(report["doubt"]),
@@ -107,11 +118,6 @@ def by_doubt(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
 def result_folders(output: Path) -> list[Path]:
     """The finished exams, most doubtful first."""
     return [output / row["exam"] for row in by_doubt(summary_rows(output)) if row["status"] == "ok"]
-
-
-def _cell(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
 
 def _write_where_free(output: Path, table: bytes) -> None:
@@ -152,10 +158,6 @@ def write_summary(output: Path) -> list[dict[str, Any]]:
     """Looks again after writing, since another process may have finished an exam meanwhile."""
     written, rows = None, summary_rows(output)
     while rows != written and not is_users_table(output):
-        text = io.StringIO()
-        writer = csv.DictWriter(text, COLUMNS, extrasaction="ignore")
-        writer.writeheader()
-        writer.writerows({name: _cell(value) for name, value in row.items()} for row in rows)
-        _write_where_free(output, text.getvalue().encode("utf-8", "replace"))
+        _write_where_free(output, csv_bytes(COLUMNS, rows))
         written, rows = rows, summary_rows(output)
     return rows

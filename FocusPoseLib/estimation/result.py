@@ -60,6 +60,7 @@ class Result:
     analysed_by: Provenance = field(default_factory=Provenance)  # the networks that gave the evidence
     saved: Reported | None = None  # what it reported when it was saved, which holds until an edit
     earlier: tuple[EarlierFigures, ...] = ()  # under other models, oldest first
+    automatic: EarlierFigures | None = None  # what it said before its first correction, under the models of that day
 
     @property
     def kept(self) -> Result:
@@ -99,6 +100,21 @@ class Result:
     @property
     def intervals(self) -> dict[str, Estimate]:
         return {name: estimate for name, estimate in self.measurements.intervals.items() if self.stands(name)}
+
+    @property
+    def automatic_figures(self) -> Mapping[str, float | None]:
+        """Empty for a result that an earlier release corrected, since it did not keep them."""
+        if self.edits.fit_alike(Edits()):
+            return self.measurements.figures
+        return self.automatic.figures if self.automatic else {}
+
+    def _automatic_beside(self, edits: Edits) -> EarlierFigures | None:
+        if edits.fit_alike(Edits()):
+            return None
+        if not self.edits.fit_alike(Edits()):
+            return self.automatic
+        measured = self.measurements
+        return EarlierFigures(self.fitted_by, self.placement.verdict, measured.figures, measured.intervals, None)
 
     @property
     def warnings(self) -> list[str]:
@@ -162,7 +178,8 @@ class Result:
             if self.models_changed:
                 warnings.warn(self.models_changed, ModelsChangedWarning, stacklevel=2)
             result = self.refitted()
-        return replace(result, edits=replace(result.edits, **changes))
+        edits = replace(result.edits, **changes)
+        return replace(result, edits=edits, automatic=self._automatic_beside(edits))
 
     def _edited(self, kind: str, key: Any, value: Any, remove: bool = False) -> Result:
         entries = {other: entry for other, entry in getattr(self.edits, kind).items() if other != key}
@@ -256,6 +273,7 @@ class Result:
         result = replace(
             self,
             edits=edits,
+            automatic=self._automatic_beside(edits),
             fingerprint=earlier.fingerprint,
             inputs=earlier.inputs,
             adjusted=bool(earlier.fingerprint),

@@ -36,7 +36,7 @@ def storeEvidence(nodes: ExamNodes, result: Result) -> None:
 def storeEdits(nodes: ExamNodes, result: Result, motion: bool) -> None:
     """The motion through the beat is slow to fit, so it is left out until the user pauses."""
     reported = result.reported if motion or result.saved else result.reported_at_rest
-    _write(nodes, EDITS, pack(Result(result.name, {}, edits=result.edits, saved=reported)))
+    _write(nodes, EDITS, pack(Result(result.name, {}, edits=result.edits, saved=reported, automatic=result.automatic)))
 
 
 def _contents(nodes: Mapping[str, Any]) -> SceneContents:
@@ -62,7 +62,7 @@ def storedResult(nodes: Iterable[Any]) -> Result:
     except (KeyError, ValueError) as error:
         raise InputError("The scene's stored result is missing or damaged") from error
     latest = unpack(edits)
-    result = replace(unpack(evidence), edits=latest.edits, saved=latest.saved)
+    result = replace(unpack(evidence), edits=latest.edits, saved=latest.saved, automatic=latest.automatic)
     if latest.saved is None:
         return as_in_scene(result, _contents(byRole))
     if latest.saved.views.keys() != result.kept.views.keys():

@@ -1,26 +1,22 @@
 """An exam's result folder: the archive that holds everything, and the files made from it for other programs."""
 
-import errno
 import json
-import os
-import shutil
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 
 from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
-from FocusPoseLib.anatomy.labels import CONTOUR_STYLES
 from FocusPoseLib.estimation.result import Result
-from FocusPoseLib.files import itk_name, replacing, write_whole
+from FocusPoseLib.files import replacing, write_whole
 from FocusPoseLib.geometry.coordinates import RAS_TO_LPS
 from FocusPoseLib.geometry.views import VIEWS
 from FocusPoseLib.locks import locked
 from FocusPoseLib.storage.archive import pack, unpack
 from FocusPoseLib.storage.picture import exam_picture
+from FocusPoseLib.storage.posed_volumes import segment_fields, write_posed
 from FocusPoseLib.storage.report import REPORT, report
 
 ARCHIVE = "evidence.zip"
@@ -70,10 +66,10 @@ def derived_files(result: Result) -> dict[str, Writer | None]:
     for view, record in result.kept.views.items():
         pose = result.placement.ijk_to_ras(view)
         fields = {} if record.is_calibrated else {"FocusPose_scale": ESTIMATED_SCALE}
-        files[f"{view}.nrrd"] = partial(_write_posed, record.image, pose, fields)
+        files[f"{view}.nrrd"] = partial(write_posed, record.image, pose, fields)
         for phase, ending in CONTOUR_ENDINGS.items():
             if (labels := result.measurements.contours(view, phase)) is not None:
-                files[f"{view}{ending}"] = partial(_write_posed, labels, pose, fields | _segment_fields(labels))
+                files[f"{view}{ending}"] = partial(write_posed, labels, pose, fields | segment_fields(labels))
     return files | _meshes(result) | {PICTURE: partial(_write_picture, result)}
 
 
@@ -88,41 +84,6 @@ def _write_all(files: dict[str, Writer | None], folder: Path) -> None:
 def _write_picture(result: Result, path: Path) -> None:
     with replacing(path) as scratch:
         exam_picture(result).save(scratch, compress_level=1)
-
-
-def _segment_fields(labels: np.ndarray) -> dict[str, str]:
-    fields = {
-        "Segmentation_MasterRepresentation": "Binary labelmap",
-        "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
-    }
-    for index, (label, (name, colour)) in enumerate(CONTOUR_STYLES.items()):
-        entry = {
-            "ID": label.name,
-            "Name": name,
-            "LabelValue": str(label.value),
-            "Layer": "0",
-            "Color": " ".join(map(str, colour)),
-        }
-        entry["Extent"] = f"0 {labels.shape[1] - 1} 0 {labels.shape[0] - 1} 0 0"
-        fields |= {f"Segment{index}_{key}": value for key, value in entry.items()}
-    return fields
-
-
-def _write_posed(pixels: np.ndarray, ijk_to_ras: np.ndarray, fields: dict[str, str], path: Path) -> None:
-    ijk_to_lps = RAS_TO_LPS @ ijk_to_ras
-    spacing = np.linalg.norm(ijk_to_lps[:3, :3], axis=0)
-    image = sitk.GetImageFromArray(pixels[None])
-    image.SetSpacing(spacing.tolist())
-    image.SetDirection((ijk_to_lps[:3, :3] / spacing).ravel().tolist())
-    image.SetOrigin(ijk_to_lps[:3, 3].tolist())
-    for key, value in fields.items():
-        image.SetMetaData(key, value)
-    with replacing(path) as scratch:
-        try:
-            sitk.WriteImage(image, itk_name(scratch), useCompression=True, compressionLevel=1)
-        except RuntimeError as error:  # ITK gives no error number, and its words quote the path
-            number = errno.ENOSPC if shutil.disk_usage(path.parent).free < pixels.nbytes else errno.EIO
-            raise OSError(number, os.strerror(number)) from error
 
 
 def _write_mesh(vertices: np.ndarray, corners: np.ndarray, path: Path) -> None:

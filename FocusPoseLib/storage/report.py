@@ -102,6 +102,17 @@ def _earlier(earlier: EarlierFigures) -> dict[str, Any]:
     }
 
 
+def _automatic(result: Result) -> dict[str, Any] | None:
+    """Rejected figures too, since how often the automatic ones fail is what they are kept for."""
+    if not result.automatic_figures:
+        return None
+    fitted_by = result.automatic.fitted_by if result.automatic else result.fitted_by
+    return {
+        "made_by": {"version": fitted_by.version, "models": {**result.analysed_by.models, **fitted_by.models}},
+        "measurements": plain(dict(result.automatic_figures), 2),
+    }
+
+
 def report(result: Result) -> dict[str, Any]:
     measurements = result.measurements
     return {
@@ -129,6 +140,7 @@ def report(result: Result) -> dict[str, Any]:
             "analysed_by_version": result.analysed_by.version,
             "models": {**result.analysed_by.models, **result.fitted_by.models},
         },
+        "automatic": _automatic(result),
         "earlier": [_earlier(figures) for figures in result.earlier],
         "fingerprint": result.fingerprint,
     }

@@ -184,4 +184,5 @@ RESULT = record(
     ("edits", "edits", EDITS),
     ("reported", "saved", optional(REPORTED)),
     ("earlier", "earlier", list_of(EARLIER)),
+    ("automatic", "automatic", optional(EARLIER)),
 )

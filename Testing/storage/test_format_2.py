@@ -79,6 +79,7 @@ def test_other_models_change_nothing_until_an_edit_or_a_request(sample, folder, 
             assert unpack(pack(unfitted)).saved.figures == result.saved.figures
         with pytest.warns(ModelsChangedWarning):
             edited = result.with_line_off(PAIR)
+        assert report(unpack(pack(edited.refitted())))["automatic"] == written["automatic"]
         for changed in (edited, result.refitted()):
             new = report(unpack(pack(changed)))
             assert new["measurements"] != written["measurements"] == new["earlier"][0]["measurements"]
