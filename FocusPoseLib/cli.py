@@ -16,6 +16,7 @@ TRAINABLE = (
     "whole-hearts",
     "heart-shape",
     "heart-surfaces",
+    "heart-landmarks",
     "pose-prior",
     "calibration",
 )

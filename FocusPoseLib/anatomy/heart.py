@@ -91,6 +91,10 @@ class Heart:
     to_ras: Pose
     source: LabelMap
 
+    @property
+    def valves(self) -> dict[str, Valve]:
+        return {"mitral": self.mitral, "tricuspid": self.tricuspid, "aortic": self.aortic}
+
     @classmethod
     def from_label_map(cls, source: LabelMap) -> Heart:
         chambers = (MapLabel.LV, MapLabel.RV, MapLabel.LA, MapLabel.RA)

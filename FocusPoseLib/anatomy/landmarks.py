@@ -22,7 +22,7 @@ SHORTEST_CONTACT_MM = 8.0  # a plane that cuts less of a valve only grazes it
 _REACH = np.ones((5, 5), np.uint8)  # experts' contours may leave a gap of a pixel at a valve
 
 
-def _contact_ends(labels: np.ndarray, grid: PixelGrid, above: Contour, below: Contour) -> np.ndarray | None:
+def contact_ends(labels: np.ndarray, grid: PixelGrid, above: Contour, below: Contour) -> np.ndarray | None:
     """The left and right ends of where two labels touch, as seen with the first above the second."""
     masks = [(labels == label).view(np.uint8) for label in (above, below)]
     sides = [cv2.findNonZero(own & cv2.dilate(other, _REACH)) for own, other in (masks, masks[::-1])]
@@ -56,7 +56,7 @@ def landmarks_in(labels: np.ndarray, grid: PixelGrid, is_short_axis: bool) -> di
     )
     found: dict[str, np.ndarray] = {}
     for names, touching in contacts.items():
-        if (ends := _contact_ends(labels, grid, *touching)) is not None:
+        if (ends := contact_ends(labels, grid, *touching)) is not None:
             found.update(zip(names, ends, strict=True))
     if MITRAL[0] in found and (axis := long_axis(labels, grid)):
         found["apex"] = axis[0]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cache
 from itertools import product
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from FocusPoseLib.anatomy.landmark_model import LandmarkModel
 from FocusPoseLib.resources import MODELS
 
 SURFACE_MODEL_FILE = "heart_surfaces.npz"
@@ -18,6 +19,8 @@ LOW = np.array([-100.0, -75.0, -75.0])
 SHAPE = (33, 28, 38)  # x, y, z
 BAND_MM = 20.0  # further outside the mean surface, no modes are kept
 SHAPE_MODES, MOTION_MODES = 80, 24
+NO_LANDMARKS = LandmarkModel({})  # they are learned from the finished surfaces
+NEAREST_RIDGE = 20.0  # square millimetres; large, since neighbouring entries err together
 _CORNERS = np.array(list(product((0, 1), repeat=3)))
 _STRIDES = np.array([SHAPE[1] * SHAPE[2], SHAPE[2], 1])
 
@@ -52,9 +55,22 @@ class SurfaceModel:
     mean: np.ndarray
     rows: np.ndarray  # each entry's row of `modes`; row 0, for entries outside the band, is zero
     modes: np.ndarray  # scaled to one SD
+    landmarks: LandmarkModel = NO_LANDMARKS
 
     def field(self, weights: np.ndarray) -> np.ndarray:
         return self.mean + (self.modes[:, : len(weights)] @ weights.astype(np.float32))[self.rows]
+
+    def nearest_weights(self, rest: np.ndarray, moved: np.ndarray | None = None) -> np.ndarray:
+        """Those that best give a known heart's surfaces: its field at end-diastole, and at one other phase."""
+
+        def solved(field: np.ndarray, start: np.ndarray, used: slice) -> np.ndarray:
+            near = np.flatnonzero(np.abs(field) < STEP_MM)
+            modes = self.modes[self.rows[near], used]
+            ridge = NEAREST_RIDGE * np.eye(modes.shape[1])
+            return np.linalg.solve(modes.T @ modes + ridge, modes.T @ (field[near] - start[near]))
+
+        motion = np.zeros(MOTION_MODES) if moved is None else solved(moved, rest, slice(SHAPE_MODES, None))
+        return np.append(solved(rest, self.mean, slice(SHAPE_MODES)), motion)
 
     @classmethod
     def from_examples(cls, diastoles: np.ndarray, others: np.ndarray) -> SurfaceModel:
@@ -87,11 +103,14 @@ class SurfaceModel:
         )
         np.savez_compressed(folder / SURFACE_MODEL_FILE, mean=mean, in_band=self.rows > 0, modes=modes, steps=steps)
 
+    @classmethod
+    def load(cls, folder: Path) -> SurfaceModel:
+        """Without its landmarks."""
+        with np.load(folder / SURFACE_MODEL_FILE) as stored:
+            in_band, modes = stored["in_band"], stored["modes"].T * stored["steps"].astype(np.float32)
+            return cls(stored["mean"].astype(np.float32), np.cumsum(in_band) * in_band, np.ascontiguousarray(modes))
+
 
 @cache
 def surface_model() -> SurfaceModel:
-    with np.load(MODELS / SURFACE_MODEL_FILE) as stored:
-        in_band, modes = stored["in_band"], stored["modes"].T * stored["steps"].astype(np.float32)
-        return SurfaceModel(
-            stored["mean"].astype(np.float32), np.cumsum(in_band) * in_band, np.ascontiguousarray(modes)
-        )
+    return replace(SurfaceModel.load(MODELS), landmarks=LandmarkModel.load(MODELS))

@@ -144,7 +144,7 @@ def soft_parts(
 ) -> dict[str, np.ndarray]:
     """Distances to the parts that are smooth enough to work out on a coarse grid."""
     heart, hull = patient.heart, fields[Field.HULL]
-    height = (material[..., 2] - np.float32(heart.apex[2])) / np.float32(-2 * heart.apex[2])
+    height = _height(heart, material)
     # Fluid collects behind and around the ventricles and tapers out behind the atria.
     effusion = (
         np.float32(patient.disease.effusion_mm)
@@ -167,7 +167,7 @@ def soft_parts(
     right_ridges = 1.6 * ridges * np.clip(1 - height, 0, 1) * inside(fields[Field.RV_SIDE] + 12, 6)
     # Cut across, loose trabeculae are dots that float near the wall.
     dots = 2 * noise[0] + noise[1] + np.float32(dressing.trabeculae_mm / 2 - 3) - 14 * np.maximum(height - 0.6, 0)
-    anterolateral, posteromedial = _papillary(material, fields, dressing, height, noise)
+    anterolateral, posteromedial = papillary_muscles(heart, dressing, material, fields, noise)
     return {
         "epicardial_fat": hull - fat,
         "sac": sac,
@@ -203,11 +203,16 @@ def _hard_bodies(heart: Heart, dressing: Dressing, material: np.ndarray, fields:
     return distance
 
 
-def _papillary(
-    material: np.ndarray, fields: np.ndarray, dressing: Dressing, height: np.ndarray, noise: np.ndarray
+def _height(heart: Heart, material: np.ndarray) -> np.ndarray:
+    """0 at the apex and 1 at the mitral valve."""
+    return (material[..., 2] - np.float32(heart.apex[2])) / np.float32(-2 * heart.apex[2])
+
+
+def papillary_muscles(
+    heart: Heart, dressing: Dressing, material: np.ndarray, fields: np.ndarray, noise: np.ndarray
 ) -> list[np.ndarray]:
     """Two muscles that rise from the wall; they are laid out by depth under it, so they follow it as it moves."""
-    rise = (height - 0.2) / np.float32(dressing.papillary_reach - 0.2)
+    rise = (_height(heart, material) - 0.2) / np.float32(dressing.papillary_reach - 0.2)
     girth = np.clip(np.minimum(0.4 + 2 * rise, (1 - rise) * 4), -1, 1)
     lift = np.float32(dressing.papillary_lift) * np.clip(rise, 0, 1)
     x, y, lumps = material[..., 0], material[..., 1], 0.8 * noise[0] + 0.6 * noise[1]
