@@ -1,28 +1,20 @@
 """Exam in, result out: the one path that the command line, Python and Slicer all take."""
 
 from collections.abc import Callable, Mapping
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.estimation.fitting import fit_one_heart
-from FocusPoseLib.estimation.plausibility import LARGE_HEART, SMALL_HEART, impossible_scale, with_phases_checked
+from FocusPoseLib.estimation.plausibility import with_phases_checked
 from FocusPoseLib.estimation.provenance import networks_in
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.geometry.views import PAPER_VIEWS, VIEWS
-from FocusPoseLib.inference.evidence import ViewEvidence, joint_lines, paper_lines, view_evidence
-from FocusPoseLib.inference.selection import (
-    Selection,
-    advantage,
-    check_one_patient,
-    consider,
-    is_only_named,
-    only_named_reason,
-    shared_heart_size,
-)
-from FocusPoseLib.inference.view_records import check_frame, scale_source
+from FocusPoseLib.inference.evidence import joint_lines, paper_lines
+from FocusPoseLib.inference.gathering import MOST_OF_A_VIEW, gather_evidence
+from FocusPoseLib.inference.scales import with_sound_scales
+from FocusPoseLib.inference.selection import Selection, check_one_patient, consider
 from FocusPoseLib.networks.models import Models
 from FocusPoseLib.reading.clip import Clip, open_clip
 from FocusPoseLib.reading.discovery import ExamFiles, find_exams
@@ -31,8 +23,6 @@ from FocusPoseLib.reading.patient_names import is_named_after_patient
 from FocusPoseLib.storage.numbering import UNNAMED, file_numbers, numbered
 
 METHODS = ("joint", "triplets")
-SAME_SIZE = 0.2  # by judgement: the views of one heart are given sizes within about a tenth of each other
-FLIP_WORDS = {"lr": "mirrored", "ud": "upside down", "both": "turned by half a circle"}
 
 Progress = Callable[[float, str], None]  # the share that is done, and what is being done
 
@@ -92,7 +82,11 @@ def analyse_sources(
         except InputError as error:
             selection.unreadable(file, error)
     check_one_patient(selection)
-    evidence = _gather_evidence(selection, models, progress)
+    selection.candidates = with_sound_scales(selection.candidates)
+    most_of_a_view = MOST_OF_A_VIEW if method == "joint" else 1
+    evidence = gather_evidence(
+        selection, models, lambda share: progress(0.25 + 0.7 * share, "Tracing the heart"), most_of_a_view
+    )
     if not evidence:
         reasons = list(
             dict.fromkeys(
@@ -103,12 +97,10 @@ def analyse_sources(
         raise InputError(
             "No view could be used. " + "; ".join(reasons[:3]) + ("; and more" if len(reasons) > 3 else "")
         )
-    if unscaled := _without_impossible_scales(sources, selection, evidence):
-        return analyse_sources(name, {**sources, **unscaled}, method, models, progress)
     progress(0.95, "Finding the lines")
     records, phase_notes = with_phases_checked({view: seen.record for view, seen in evidence.items()})
     records, fitted = fit_one_heart(records)
-    lines = joint_lines(evidence, fitted.poses, models)
+    lines = joint_lines({view: seen for view, seen in evidence.items() if view in VIEWS}, fitted.poses, models)
     result = Result(
         name,
         records,
@@ -119,35 +111,6 @@ def analyse_sources(
         analysed_by=networks_in(models.folder),
     )
     return result if method == "joint" else by_the_paper(result, models)
-
-
-def _unscaled(source: Source, why: str) -> Source:
-    def open_unscaled() -> Clip:
-        clip, given = copy(source.open()), source.options.spacing_mm
-        header, aspect = clip.header, given[1] / given[0] if given else clip.header.pixel_aspect
-        warning = f"{header.path.name}: {why}, so its scale is not used"
-        clip.header = replace(header, spacing_mm=None, stated_aspect=aspect, warnings=(*header.warnings, warning))
-        return clip
-
-    return Source(open_unscaled, replace(source.options, spacing_mm=None))
-
-
-def _without_impossible_scales(
-    sources: Mapping[str, Source], selection: Selection, evidence: Mapping[str, ViewEvidence]
-) -> dict[str, Source]:
-    """Those whose scale makes an impossible heart, and those whose scales agree with one that does."""
-    calibrated = {view: seen.record for view, seen in evidence.items() if seen.record.is_calibrated}
-    sizes = {view: selection.candidates[view][record.file].heart_size for view, record in calibrated.items()}
-    impossible = {
-        view: what for view, record in calibrated.items() if (what := impossible_scale(view, record, sizes[view]))
-    }
-    reasons = {
-        view: f"its scale agrees with that of {other}, which would make {what}"
-        for other, what in impossible.items()
-        for view in calibrated
-        if abs(sizes[view] / sizes[other] - 1) < SAME_SIZE and not SMALL_HEART < sizes[view] < LARGE_HEART
-    } | {view: f"its scale would make {what}" for view, what in impossible.items()}
-    return {calibrated[view].file: _unscaled(sources[calibrated[view].file], why) for view, why in reasons.items()}
 
 
 def by_the_paper(result: Result, models: Models) -> Result:
@@ -164,39 +127,3 @@ def by_the_paper(result: Result, models: Models) -> Result:
     return replace(
         result, views=records, lines=lines, fitted=None, method="triplets", passed_over=passed_over, saved=None
     )
-
-
-def _gather_evidence(selection: Selection, models: Models, progress: Progress) -> dict[str, ViewEvidence]:
-    """From the best clip of each view, or the next best if that one turns out to be damaged."""
-    best = {view: next(iter(rivals.values())) for view, rivals in selection.candidates.items()}
-    heart_size, total, done = shared_heart_size(best), sum(found.clip.header.frames for found in best.values()), 0
-
-    def on_frames(count: int) -> None:
-        nonlocal done
-        done += count
-        progress(0.25 + 0.7 * min(done / total, 1), "Tracing the heart")
-
-    evidence: dict[str, ViewEvidence] = {}
-    for view in VIEWS:
-        for file, found in selection.candidates.get(view, {}).items():
-            if view in evidence:
-                selection.passed_over[file] = (
-                    f"{evidence[view].record.file} is the better {view}: {advantage(best[view], found)}"
-                )
-                continue
-            best[view] = (
-                found.at_heart_size(heart_size) if scale_source(found.clip, found.options) == "estimated" else found
-            )
-            check_frame(found.clip, found.options)  # the user's mistake, which another clip must not hide
-            try:
-                seen = view_evidence(best[view], file, models, on_frames)
-            except InputError as error:
-                selection.unreadable(file, error)
-                continue
-            if is_only_named(found):  # an A4C that strays into A5C still lies about where its name says
-                seen = replace(seen, record=replace(seen.record, withheld=only_named_reason(found)))
-            evidence[view] = seen
-            selection.notes += found.clip.header.warnings if not found.options.spacing_mm else ()
-            if not found.options.flip and found.grid.flip != "none":
-                selection.notes.append(f"{file} looks {FLIP_WORDS[found.grid.flip]}, and was turned back")
-    return evidence

@@ -175,10 +175,10 @@ def test_a_view_that_does_not_fit_is_flagged_and_drags_no_other(sample, cohort, 
     assert (moved(result, analyse_sources("without", others, models=models)) < 1).all()
 
 
-def test_the_better_of_two_clips_is_chosen_and_the_other_explained(sample, clips, models):
+def test_a_cine_is_chosen_before_a_still_of_it(sample, clips, models):
     sources = {
         "still": array_source(clips["PSAX"][0], "still"),
         "cine": array_source(clips["PSAX"], "cine", FileOptions(spacing_mm=sample.views["PSAX"].grid.spacing)),
     }
     result = analyse_sources("twice", sources, models=models)
-    assert result.passed_over == {"still": "cine is the better PSAX: it is calibrated"}
+    assert result.passed_over == {"still": "it is a copy of cine"}

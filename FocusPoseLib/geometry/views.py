@@ -45,6 +45,10 @@ def view_of(clip: str) -> str:
     return clip.partition("_")[0]
 
 
+def clip_name(view: str, number: int) -> str:
+    return view if number == 1 else f"{view}_{number}"
+
+
 Pair = tuple[str, str]  # ordered: the image that a line is drawn in, then the view that crosses it
 ORDERED_PAIRS: tuple[Pair, ...] = tuple(permutations(VIEWS, 2))
 CROSSINGS: tuple[Pair, ...] = tuple(combinations(VIEWS, 2))

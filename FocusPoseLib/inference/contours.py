@@ -5,7 +5,8 @@ import numpy as np
 
 from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.anatomy.surface_labels import SURFACE_LABELS
-from FocusPoseLib.networks.resampling import best_labels
+from FocusPoseLib.geometry.coordinates import PixelGrid
+from FocusPoseLib.networks.resampling import best_labels, resample_image
 
 RULED_OUT = 12.0  # logits
 LOGISTIC_SD = 1.81  # pi over the root of three
@@ -19,6 +20,10 @@ def _largest(mask: np.ndarray) -> np.ndarray:
 
 def _around(mask: np.ndarray, reach: int) -> np.ndarray:
     return cv2.dilate(mask.view(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8)).view(bool)
+
+
+def sector_on(sector: np.ndarray, own: PixelGrid, grid: PixelGrid) -> np.ndarray:
+    return resample_image(sector.astype(np.uint8) * 255, own, grid) > 127
 
 
 def without_islands(scores: np.ndarray, sector: np.ndarray) -> np.ndarray:

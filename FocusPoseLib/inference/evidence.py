@@ -1,6 +1,6 @@
 """Runs the networks over a chosen clip, and over the pairs of views."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from FocusPoseLib.geometry.lines import chord
 from FocusPoseLib.geometry.pose import Pose, PoseBelief
 from FocusPoseLib.geometry.views import Pair
 from FocusPoseLib.inference.caliper_tracking import with_calipers
-from FocusPoseLib.inference.contours import SPREAD_PIXELS, border_spreads, cavity_area, without_islands
+from FocusPoseLib.inference.contours import SPREAD_PIXELS, border_spreads, cavity_area, sector_on, without_islands
 from FocusPoseLib.inference.landmarks import find_landmarks
 from FocusPoseLib.inference.recognition import Recognised
 from FocusPoseLib.inference.records import KEY_PHASES, AutomaticLine, Landmark, ViewRecord
@@ -39,12 +39,14 @@ class ViewEvidence:
     record: ViewRecord
     seen: Seen  # at end-diastole
     caliper_guide: np.ndarray | None  # about where the landmarks put the four points, in the file's pixels
+    pictures: Sequence[np.ndarray]  # of the frames that were traced, as the network saw them
 
 
 class TracedFrames(NamedTuple):
     contours: OnGrid
     areas: np.ndarray  # of the LV's cavity
     contraction: np.ndarray | None
+    pictures: list[np.ndarray]
 
 
 class _KeyFrame(NamedTuple):
@@ -57,7 +59,7 @@ class _KeyFrame(NamedTuple):
 
 
 def _sector(found: Recognised, grid: PixelGrid) -> np.ndarray:
-    return resample_image(found.clip.sector.mask.astype(np.uint8) * 255, found.grid, grid) > 127
+    return sector_on(found.clip.sector.mask, found.grid, grid)
 
 
 def trace_frames(
@@ -68,6 +70,7 @@ def trace_frames(
     coarse, fine = canvas.grid(FRAME_SCORE_PIXELS), canvas.grid(FRAME_CONTOUR_PIXELS)
     coarse_sector, sector = _sector(found, coarse), _sector(found, fine)
     contours, areas, contractions = np.zeros((count, *fine.shape), np.uint8), np.zeros(count), []
+    pictures = []
     for start in range(0, count, BATCH_FRAMES):
         images = [models.shown(frame, found.grid, canvas) for frame in islice(frames, min(BATCH_FRAMES, count - start))]
         encoding = models.encode(images)
@@ -79,8 +82,9 @@ def trace_frames(
             scores = without_islands(raw, coarse_sector)
             areas[index] = cavity_area(scores, coarse_sector)
             contours[index] = resample_labels(scores, coarse, fine) * sector
+        pictures += images
         on_frames(len(images))
-    return TracedFrames(OnGrid(contours, fine), areas, np.array(contractions) if contractions else None)
+    return TracedFrames(OnGrid(contours, fine), areas, np.array(contractions) if contractions else None, pictures)
 
 
 def _key_frame(found: Recognised, image: np.ndarray, phase: str, canvas: Canvas, models: Models) -> _KeyFrame:
@@ -140,7 +144,7 @@ def view_evidence(found: Recognised, file: str, models: Models, on_frames: Calla
     guide = np.mean(guides, axis=0) if guides else None
     if found.view == "PLAX":
         record = with_calipers(record, found.clip.frames(), models.calipers, guide)
-    return ViewEvidence(record, keyed["ed"].seen, guide)
+    return ViewEvidence(record, keyed["ed"].seen, guide, traced.pictures if traced else [keyed["ed"].seen.image])
 
 
 def _stored(heatmap: np.ndarray, grid: PixelGrid) -> OnGrid:

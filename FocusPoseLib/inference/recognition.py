@@ -1,17 +1,22 @@
 """Which view a clip shows, which way round it is displayed, and its scale if the file gives none."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from FocusPoseLib.anatomy.frame import TYPICAL_LV_LENGTH_MM
+from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.geometry.coordinates import PixelGrid
-from FocusPoseLib.geometry.views import OTHER, VIEWS
+from FocusPoseLib.geometry.pose import Pose
+from FocusPoseLib.geometry.views import OTHER, VIEW_TABLE, VIEWS
+from FocusPoseLib.inference.contours import sector_on, without_islands
 from FocusPoseLib.inference.view_records import first_grid, scale_source
 from FocusPoseLib.networks.canvas import Canvas
 from FocusPoseLib.networks.models import Models
-from FocusPoseLib.networks.placing import FLIPS, Encoding
+from FocusPoseLib.networks.placing import FLIPS, Encoding, Tracing
 from FocusPoseLib.reading.clip import Clip
 from FocusPoseLib.reading.naming import view_in_name
 from FocusPoseLib.reading.options import FileOptions
@@ -32,8 +37,15 @@ class Recognised:
     view: str  # one of VIEWS, or OTHER
     view_source: str  # user, name or image
     chances: dict[str, float]  # of each view and OTHER, from the image alone
-    heart_size: float  # relative to a typical heart, at this grid's scale
-    quality: float  # for choosing between clips of one view
+    heart_size: float = 1.0  # relative to a typical heart, at this grid's scale
+    quality: float = 0.0  # for choosing between clips of one view
+    level: float = 0.0  # where a short-axis plane cuts the LV: -1 at the apex, 0 midway and 1 at the mitral valve
+    cavity_mm: tuple[float, float] | None = None  # the LV's width and length, at the scale that the clip came with
+    picture: np.ndarray | None = None  # the first frame, as the network saw it
+
+    @property
+    def is_calibrated(self) -> bool:
+        return scale_source(self.clip, self.options) != "estimated"
 
     @property
     def seen_view(self) -> str:
@@ -57,13 +69,14 @@ class _Glance:
 
     grid: PixelGrid
     canvases: list[Canvas]
+    pictures: list[np.ndarray]
     encoding: Encoding
 
     @classmethod
     def of(cls, clip: Clip, frames: list[np.ndarray], grid: PixelGrid, models: Models) -> "_Glance":
         canvases = models.joint.canvas(clip.sector.mask, grid).looks(len(frames))
         images = [models.shown(frame, grid, canvas) for frame, canvas in zip(frames, canvases, strict=True)]
-        return cls(grid, canvases, models.encode(images))
+        return cls(grid, canvases, images, models.encode(images))
 
     @property
     def chances(self) -> np.ndarray:
@@ -89,6 +102,22 @@ def _right_way_round(clip: Clip, options: FileOptions, frames: list[np.ndarray],
     return best if gain(best) > FLIP_EVIDENCE else usual
 
 
+def _level(pose: Pose, heart_size: float) -> float:
+    height = pose.normal @ pose.translation / np.copysign(max(abs(pose.normal[2]), 0.1), pose.normal[2])
+    return float(height / (heart_size * TYPICAL_LV_LENGTH_MM / 2))
+
+
+def _largest_cavity(tracing: Tracing, glance: _Glance, clip: Clip) -> tuple[float, float] | None:
+    extents = []
+    for scores, canvas in zip(tracing.contours[..., ::4, ::4].cpu().numpy(), glance.canvases, strict=True):
+        grid = canvas.grid(scores.shape[-1])
+        sector = sector_on(clip.sector.mask, glance.grid, grid)
+        cavity = sector & (without_islands(scores, sector).argmax(axis=0) == Contour.LV)
+        if len(points := grid.to_mm(np.argwhere(cavity)[:, ::-1])) > 2:
+            extents.append(np.ptp(points @ np.linalg.eigh(np.cov(points.T))[1], axis=0) + grid.spacing[0])
+    return max(((width, length) for width, length in extents), key=math.prod, default=None)
+
+
 def refusal_score(chances: Mapping[str, float]) -> float:
     """The chance of OTHER, given that the image is either that or its likeliest view."""
     return chances[OTHER] / (chances[OTHER] + max(chances[view] for view in VIEWS))
@@ -110,9 +139,14 @@ def recognise(clip: Clip, options: FileOptions, models: Models) -> Recognised:
             f"{header.path.name} is {said} {view}, a view that the model folder {models.folder.name} does not know"
         )
     if view == OTHER:
-        return Recognised(clip, options, glance.grid, OTHER, source, chances, 1.0, 0.0)
-    beliefs, sizes = models.place(models.trace(glance.encoding, view), view, glance.canvases)
+        return Recognised(clip, options, glance.grid, OTHER, source, chances)
+    tracing = models.trace(glance.encoding, view)
+    beliefs, sizes = models.place(tracing, view, glance.canvases)
     spread = np.mean([np.sqrt(np.trace(belief.covariance[:3, :3])) for belief in beliefs])
     size, quality = float(np.clip(sizes.mean(), 0.3, 3)), float(chances[view] / spread)
-    recognised = Recognised(clip, options, glance.grid, view, source, chances, size, quality)
-    return recognised.at_heart_size(1) if scale_source(clip, options) == "estimated" else recognised
+    level = _level(Pose.mean([belief.pose for belief in beliefs]), size) if VIEW_TABLE[view].short_axis else 0.0
+    cavity = _largest_cavity(tracing, glance, clip)
+    recognised = Recognised(
+        clip, options, glance.grid, view, source, chances, size, quality, level, cavity, glance.pictures[0]
+    )
+    return recognised if recognised.is_calibrated else recognised.at_heart_size(1)

@@ -1,19 +1,15 @@
 """Opens an exam's files and ranks the clips of each view."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections import Counter
 from dataclasses import dataclass, field
 from itertools import combinations
 
-import numpy as np
-
 from FocusPoseLib.errors import InputError
-from FocusPoseLib.geometry.views import OTHER
+from FocusPoseLib.geometry.views import OTHER, VIEW_TABLE, VIEWS
 from FocusPoseLib.inference.recognition import Recognised, recognise
-from FocusPoseLib.inference.view_records import scale_source
 from FocusPoseLib.networks.models import Models
 from FocusPoseLib.reading.clip import Clip
-from FocusPoseLib.reading.naming import view_in_name
+from FocusPoseLib.reading.naming import level_in_name, view_in_name
 from FocusPoseLib.reading.options import FileOptions
 
 USABLE_CHANCE = 0.3  # about twice a guess; it only ranks the clips of one view, and withholds none
@@ -21,21 +17,33 @@ PLAIN_CHANCE = 0.7  # by judgement: over twice as likely as all else together
 SHORTEST_CLIP_MS = 700  # one beat at 85 a minute
 USUAL_FRAME_MS = 50  # for an untimed clip; scanners store 20 to 60 frames a second
 OTHER_HEART = 1.18  # in size; two clips of one heart differ less
+MID_LEVEL = 0.2  # of the way to the apex or the mitral valve: where the papillary muscles are
 NO_VIEW = "it shows none of the views"
 MOST_TAKES = 7  # of one view, in an exam that has no other
 
 
 @dataclass
 class Selection:
-    candidates: dict[str, dict[str, Recognised]] = field(
-        default_factory=lambda: defaultdict(dict)
-    )  # by view, then file; best first
+    candidates: dict[str, Recognised] = field(default_factory=dict)  # by file
     passed_over: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     def unreadable(self, file: str, error: InputError) -> None:
         self.passed_over[file] = str(error)
         self.notes.append(str(error))
+
+    @property
+    def by_view(self) -> dict[str, dict[str, Recognised]]:
+        """In the order of VIEWS, and the best of each first."""
+        ranked = sorted(self.candidates.items(), key=lambda entry: [*_merits(entry[1]).values()], reverse=True)
+        rivals = {view: {file: found for file, found in ranked if found.view == view} for view in VIEWS}
+        return {view: clips for view, clips in rivals.items() if clips}
+
+
+def level_of(found: Recognised) -> float:
+    """What a file's name says of a short-axis level counts before what its picture does."""
+    named = level_in_name(found.clip.header.path.name) if VIEW_TABLE[found.view].short_axis else None
+    return found.level if named is None else named
 
 
 def _merits(found: Recognised) -> dict[str, float]:
@@ -50,11 +58,23 @@ def _merits(found: Recognised) -> dict[str, float]:
         "it is not zoomed": not clip.is_zoomed,
         "it is labelled as that view": found.view_source != "image",
         "it looks more like that view": is_usable,
-        "it is calibrated": scale_source(clip, found.options) != "estimated",
+        "it is at mid level": -max(abs(level_of(found)), MID_LEVEL),
+        "it is calibrated": found.is_calibrated,
         "it is a cine": header.frames > 1,
         "it is long enough for a heartbeat": header.frames * (header.frame_ms or USUAL_FRAME_MS) >= SHORTEST_CLIP_MS,
         "its picture is clearer": found.quality,
     }
+
+
+def adds_nothing(found: Recognised, best: Recognised) -> bool:
+    """Whether it is no further evidence beside the best clip of its view."""
+    clip, is_labelled = found.clip, found.view_source != "image"
+    if clip.shows_flow or (clip.is_zoomed and not best.clip.is_zoomed):
+        return True
+    if found.view_source != "user" and found.chances[found.view] <= USABLE_CHANCE:
+        return True
+    # Stills among cines are mostly frozen for a measurement, at any phase.
+    return clip.header.frames == 1 < best.clip.header.frames and not is_labelled
 
 
 def advantage(chosen: Recognised, rival: Recognised) -> str:
@@ -92,26 +112,19 @@ def consider(selection: Selection, file: str, clip: Clip, options: FileOptions, 
         return
     if found.disagreement and not is_only_named(found):
         selection.notes.append(f"{file} {found.disagreement}")
-    rivals = selection.candidates[found.view] | {file: found}
-    selection.candidates[found.view] = dict(
-        sorted(rivals.items(), key=lambda entry: [*_merits(entry[1]).values()], reverse=True)
-    )
+    selection.candidates[file] = found
 
 
 def check_one_patient(selection: Selection) -> None:
     """Raises InputError if clips that carry no identity are plainly not all of one heart."""
     repeated = {
         view: anonymous
-        for view, rivals in selection.candidates.items()
+        for view, rivals in selection.by_view.items()
         if len(anonymous := [found for found in rivals.values() if not found.clip.header.study]) > 1
         and anonymous[0].view_source != "user"
     }
     sizes = [
-        [
-            found.heart_size
-            for found in clips
-            if scale_source(found.clip, found.options) != "estimated" and not found.clip.is_zoomed
-        ]
+        [found.heart_size for found in clips if found.is_calibrated and not found.clip.is_zoomed]
         for clips in repeated.values()
     ]
     screens = Counter(
@@ -125,7 +138,7 @@ def check_one_patient(selection: Selection) -> None:
         sign = "repeated views show hearts of different sizes"
     elif max(screens.values(), default=0) > 1:
         sign = "the same views come from two different screens"
-    elif len(selection.candidates) == 1 and any(len(clips) > MOST_TAKES for clips in repeated.values()):
+    elif len(selection.by_view) == 1 and any(len(clips) > MOST_TAKES for clips in repeated.values()):
         sign = f"it holds many clips of {next(iter(repeated))} and no other view"
     else:
         return
@@ -133,9 +146,3 @@ def check_one_patient(selection: Selection) -> None:
         f"This folder seems to hold several patients: {sign}. Put each patient in a folder of their own, "
         "or give the view of each clip that is to be used"
     )
-
-
-def shared_heart_size(best: Mapping[str, Recognised]) -> float:
-    """The size that uncalibrated views are scaled to: what the calibrated ones show, or else the typical one."""
-    sizes = [found.heart_size for found in best.values() if scale_source(found.clip, found.options) != "estimated"]
-    return float(np.median(sizes)) if sizes else 1.0

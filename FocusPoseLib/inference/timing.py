@@ -11,6 +11,10 @@ NO_BEAT_THERE = "has no whole, steady heartbeat at that frame, so it gives no en
 _SAME_EVENT = 0.5  # of a systole: a frame this near to the automatic one corrects it, and a further one is unrelated
 
 
+class ImpossibleChoice(InputError):
+    """The mistake is in the options, so another clip must not take this one's place."""
+
+
 @dataclass(frozen=True)
 class Timing:
     diastole: int
@@ -44,7 +48,7 @@ class Timing:
         if systole is None:
             return Timing(given[0], remarks=(NO_BEAT_THERE,))
         if frame is None and (self.withheld or self.diastole == systole):
-            raise InputError(f"{file} has no other frame that is plainly end-diastole, so give that frame too")
+            raise ImpossibleChoice(f"{file} has no other frame that is plainly end-diastole, so give that frame too")
         beat = Beat(self.diastole if frame is None else frame, systole)
         first, last = sorted((beat.diastole, beat.systole))
         return Timing(beat.diastole, beat, (beat,), steady=range(first, last + 1))
@@ -53,7 +57,7 @@ class Timing:
         found = self.all_beats
         if not 0 <= number < len(found):
             has = f"its beats are 0 to {len(found) - 1}" if found else "it holds no whole, steady heartbeat"
-            raise InputError(f"{file} has no beat {number}: {has}")
+            raise ImpossibleChoice(f"{file} has no beat {number}: {has}")
         beat = found.pop(number)
         return replace(self, diastole=beat.diastole, beat=beat, beats=(beat,), other_beats=tuple(found))
 
@@ -66,7 +70,7 @@ class Timing:
         """The automatic frames err alike in every beat, so all move with the one that is corrected."""
         shifts = new.diastole - old.diastole, new.systole - old.systole
         if old.length and abs(new.systole - new.diastole) >= old.length:
-            raise InputError(f"In {file}, frames {new.diastole} and {new.systole} are more than a beat apart")
+            raise ImpossibleChoice(f"In {file}, frames {new.diastole} and {new.systole} are more than a beat apart")
         is_correction = max(map(abs, shifts)) <= _SAME_EVENT * abs(old.systole - old.diastole)
         if not is_correction:
             return replace(self, diastole=new.diastole, beat=new, beats=(new,), other_beats=self._without(old))

@@ -12,13 +12,15 @@ from FocusPoseLib.reading.formats.kinds import without_ending
 _SPELLINGS = {
     view.name: view.spelling for view in sorted(VIEW_TABLE.values(), key=lambda row: row.window != "subcostal")
 }
-_KNOWN_VIEWS = {
-    "A5C": chamber_spelling("5", "five"),
-    "PSAX-AV": rf"({_SPELLINGS['PSAX']}|sax) ?(av|aov|ao|aortic( ?valve)?|rvot)"
-    rf"|(av|aov|aortic( ?valve)?) ?({_SPELLINGS['PSAX']})",
-    OTHER: r"ivc|suprasternal|ssn|doppler|pwd?|cwd?|tdi|m ?mode|tapse|rv ?inflow|rvit|lung",
-}
-_OTHER_VIEWS = "|".join(pattern for view, pattern in _KNOWN_VIEWS.items() if view not in VIEWS)
+_OTHER_VIEWS = "|".join(
+    [
+        chamber_spelling("5", "five"),
+        rf"({_SPELLINGS['PSAX']}|sax) ?(av|aov|ao|aortic( ?valve)?|rvot)",
+        rf"(av|aov|aortic( ?valve)?) ?({_SPELLINGS['PSAX']})",
+        r"ivc|suprasternal|ssn|doppler|pwd?|cwd?|tdi|m ?mode|tapse|rv ?inflow|rvit|lung",
+    ]
+)
+_LEVELS = {r"apex|apical": -0.6, r"mid|pap(illary)?|pm": 0.0, r"base|basal|mitral|mv": 0.6}
 
 
 def parse_view(text: str) -> str:
@@ -49,6 +51,13 @@ def view_in_name(file_name: str) -> str | None:
         if named:
             return named[0] if len(named) == 1 else None
     return None
+
+
+def level_in_name(file_name: str) -> float | None:
+    """Of a short-axis view, from -1 at the apex to 1 at the mitral valve."""
+    words = " ".join(words_around_view(file_name))
+    levels = [level for pattern, level in _LEVELS.items() if re.search(_whole(pattern), words)]
+    return levels[0] if len(levels) == 1 else None
 
 
 def words_around_view(file_name: str) -> tuple[str, str]:

@@ -144,13 +144,14 @@ class Cohort:
         heart: str | None = None,
         steered: bool = False,
     ) -> SimulatedExam:
-        """A `steered` probe is moved until it shows its view."""
+        """A `steered` probe is moved until it shows its view. `views` may name further clips, such as A4C_2."""
         heart = heart or self.random_heart(rng)
         patient = self.patient(heart, rng)
         windows = Windows.random(patient, rng, looseness)
-        probes = [(steer_probe if steered else place_probe)(view, patient, windows, rng, looseness) for view in views]
+        place = steer_probe if steered else place_probe
+        probes = {clip: place(clip, patient, windows, rng, looseness) for clip in views}
         return SimulatedExam(
-            heart, patient, {probe.view: Acquisition(patient, probe, Scanner.random(rng)) for probe in probes}
+            heart, patient, {clip: Acquisition(patient, probe, Scanner.random(rng)) for clip, probe in probes.items()}
         )
 
     def exams(self, count: int, seed: int, views: Iterable[str] = VIEWS) -> Iterator[SimulatedExam]:

@@ -18,6 +18,7 @@ import numpy as np
 
 from FocusPoseLib.anatomy.heart import Field
 from FocusPoseLib.geometry.pose import Pose, turn, unit
+from FocusPoseLib.geometry.views import view_of
 from FocusPoseLib.simulation.patient import Patient
 
 REFUSED_VIEWS = ("A5C", "PSAX-AV", "RV inflow", "RV outflow", "subcostal SAX", "IVC", "suprasternal", "no heart")
@@ -25,6 +26,8 @@ APICAL_VIEWS = ("A4C", "A2C", "A3C", "A5C")
 PARASTERNAL_VIEWS = ("PLAX", "PSAX", "PSAX-AV", "RV inflow", "RV outflow")
 SUBCOSTAL_VIEWS = ("SX", "subcostal SAX", "IVC")
 SLIDE_SD_MM, TURN_SD, TILT_SD, ROCK_SD = 5.0, 12.0, 5.0, 6.0
+# The least, usual and greatest level, from -1 at the apex to 1 at the mitral valve. Any other clip is a plain retake.
+ANY_LEVEL, LEVELS = (-0.65, 0.1, 0.72), {"PSAX_2": (0.45, 0.6, 0.72), "PSAX_3": (-0.65, -0.55, -0.4)}
 X, Y, Z = np.eye(3)
 
 
@@ -100,8 +103,8 @@ def _apical(view: str, patient: Patient, windows: Windows, rng: np.random.Genera
     return Pose.from_axes(window, right, target - window), windows.apical_gap + 2 * half + 48
 
 
-def _parasternal(view: str, patient: Patient, windows: Windows, rng: np.random.Generator) -> tuple[Pose, float]:
-    marks = patient.landmarks
+def _parasternal(clip: str, patient: Patient, windows: Windows, rng: np.random.Generator) -> tuple[Pose, float]:
+    view, marks = view_of(clip), patient.landmarks
     half, aortic, cover = marks.lv_length / 2, marks.aortic, windows.chest_wall_mm
     forward = turn(Z, windows.parasternal_turn) @ unit(aortic * (1, 1, 0))
 
@@ -127,7 +130,7 @@ def _parasternal(view: str, patient: Patient, windows: Windows, rng: np.random.G
     # the LV, and a medial one above it.
     front = turn(Z, rng.normal(8, 14)) @ forward
     right = np.cross(Z, front)
-    target = Z * half * rng.triangular(-0.65, 0.1, 0.72) - right * rng.normal(6, 7)
+    target = Z * half * rng.triangular(*LEVELS.get(clip, ANY_LEVEL)) - right * rng.normal(6, 7)
     beam = beam_from(front, windows.parasternal_rock * rng.triangular(-0.2, 0.05, 0.65))
     return _aimed(patient, target, right, beam, cover)
 
@@ -153,9 +156,12 @@ def ivc_course(patient: Patient) -> tuple[np.ndarray, np.ndarray]:
     return patient.landmarks.tricuspid + np.array([-2.0, 22.0, 30.0]), unit([-0.55, 0.8, -0.15])
 
 
-def _textbook(view: str, patient: Patient, windows: Windows, rng: np.random.Generator) -> tuple[Pose, float]:
+def _textbook(clip: str, patient: Patient, windows: Windows, rng: np.random.Generator) -> tuple[Pose, float]:
     """The plane that the operator aims for, and how deep the far side of the heart is."""
-    for views, aim in ((APICAL_VIEWS, _apical), (PARASTERNAL_VIEWS, _parasternal), (SUBCOSTAL_VIEWS, _subcostal)):
+    view = view_of(clip)
+    if view in PARASTERNAL_VIEWS:
+        return _parasternal(clip, patient, windows, rng)
+    for views, aim in ((APICAL_VIEWS, _apical), (SUBCOSTAL_VIEWS, _subcostal)):
         if view in views:
             return aim(view, patient, windows, rng)
     # The rest look away from the heart: into the neck, the liver or the lung.
@@ -164,10 +170,10 @@ def _textbook(view: str, patient: Patient, windows: Windows, rng: np.random.Gene
 
 
 def place_probe(
-    view: str, patient: Patient, windows: Windows, rng: np.random.Generator, looseness: float, straying: float = 1.0
+    clip: str, patient: Patient, windows: Windows, rng: np.random.Generator, looseness: float, straying: float = 1.0
 ) -> Probe:
     """`looseness` 1 is a novice's hand, as in the test exams. `straying` scales the part that leaves the plane."""
-    plane, reach = _textbook(view, patient, windows, rng)
+    view, (plane, reach) = view_of(clip), _textbook(clip, patient, windows, rng)
     # A refused view must still show what it is named for.
     within, out = np.sqrt(looseness), 0.35 if view in REFUSED_VIEWS else looseness * straying
     rock, turned, tilt = rng.normal(0, (ROCK_SD, TURN_SD, TILT_SD)) * (within, out, out)
