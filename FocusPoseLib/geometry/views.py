@@ -49,6 +49,14 @@ def clip_name(view: str, number: int) -> str:
     return view if number == 1 else f"{view}_{number}"
 
 
+def colour_of(clip: str) -> tuple[float, ...]:
+    """Its view's, which further clips have paler and deeper in turn."""
+    view, _, number = clip.partition("_")
+    if not number:
+        return VIEW_COLOURS[view]
+    return tuple(0.7 * part if int(number) % 2 else 0.5 + 0.5 * part for part in VIEW_COLOURS[view])
+
+
 Pair = tuple[str, str]  # ordered: the image that a line is drawn in, then the view that crosses it
 ORDERED_PAIRS: tuple[Pair, ...] = tuple(permutations(VIEWS, 2))
 CROSSINGS: tuple[Pair, ...] = tuple(combinations(VIEWS, 2))

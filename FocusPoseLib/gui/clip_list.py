@@ -7,7 +7,7 @@ import numpy as np
 import qt
 
 from FocusPoseLib.errors import InputError
-from FocusPoseLib.geometry.views import OTHER, VIEWS
+from FocusPoseLib.geometry.views import OTHER, VIEWS, view_of
 from FocusPoseLib.gui.widgets import Controls, column, fill, form, label, pixmap, row, say, table
 from FocusPoseLib.inference.records import ViewRecord
 from FocusPoseLib.inference.view_records import first_grid, scale_source
@@ -42,9 +42,7 @@ class ClipList:
         self._session = session
         self._seen: dict[Input, tuple[FileOptions, Any, str]] = {}  # the options it was read with, icon, and problem
         self._reader = background.timer(0, self._readNext)
-        self.table = controls.on(
-            table(("Clip", "View", "Pixel size"), True), "itemSelectionChanged()", self._showSettings
-        )
+        self.table = controls.on(table(("Clip", "View", "Pixel size"), True), "itemSelectionChanged()", self._select)
         self.table.setIconSize(qt.QSize(*THUMBNAIL))
         self.table.setMinimumHeight(5 * THUMBNAIL[1] + 50)
         self.table.horizontalHeader().setStretchLastSection(False)
@@ -97,6 +95,11 @@ class ClipList:
         views = self._session.editor.result.views if self._session.editor else {}
         return {record.file: (view, record) for view, record in views.items()}
 
+    def _select(self) -> None:
+        item, session = self.table.item(self.table.currentRow(), 0), self._session
+        if session.editor and session.ruler is None and item is not None and item.text() in self._records:
+            session.editor.reveal(self._records[item.text()][0])
+
     def _reminder(self) -> str | None:
         return "Apply again to use the new setting" if self._session.editor else None
 
@@ -142,7 +145,9 @@ class ClipList:
             self._seen[source] = source.options, icon, problem
 
     def _row(self, source: Input) -> tuple[tuple[str, str, str], Any]:
-        view = source.options.view or self._records.get(source.name, [source.view])[0]
+        used = self._records[source.name][0] if source.name in self._records else None
+        isAsUsed = used is not None and source.options.view in (None, view_of(used))
+        view = used if isAsUsed else source.options.view or source.view
         if source not in self._seen:
             return (source.name, "", ""), None
         _, icon, problem = self._seen[source]
@@ -151,7 +156,7 @@ class ClipList:
         scale = _scaleCell(scale_source(source.clip, source.options), first_grid(source.clip, source.options).spacing)
         if view is None and self._session.editor:
             return (source.name, "Not used", scale), icon
-        return (source.name, VIEW_CHOICES[view], scale), icon
+        return (source.name, VIEW_CHOICES.get(view, view), scale), icon
 
     def refresh(self) -> None:
         self._seen = {source: seen for source, seen in self._seen.items() if source in self._inputs}

@@ -13,7 +13,7 @@ from FocusPoseLib.gui.lines_tab import LinesTab
 from FocusPoseLib.gui.measure_tab import MeasureTab
 from FocusPoseLib.gui.review_bar import ReviewBar
 from FocusPoseLib.gui.save_tab import SaveTab
-from FocusPoseLib.gui.widgets import Action, Controls, column, label, row, say
+from FocusPoseLib.gui.widgets import Action, Controls, column, label, row, say, setItems
 from FocusPoseLib.scene.logic import ExamLogic
 from FocusPoseLib.scene.playback import Playback
 from FocusPoseLib.storage.readouts import VERDICTS, review_text
@@ -37,6 +37,8 @@ class Panel:
         self.showViews = controls.button(
             "Show the views", lambda: session.requireEditor().showViews(), "Back to FocusPose's layout"
         )
+        self.otherClips = controls.choice((), self._revealOtherClip)
+        self.otherClips.setToolTip("Six clips are on the screen at a time")
         self.playback = row(
             self.play,
             self.phase,
@@ -58,7 +60,7 @@ class Panel:
             self.message,
             self.tabs,
             self.playback,
-            row(self.undo, self.redo, self.showViews),
+            row(self.undo, self.redo, self.showViews, self.otherClips),
             label("For research use only"),
         )
         self._shortcuts = [  # they work only while the panel is shown
@@ -81,6 +83,17 @@ class Panel:
         wanted = tab is not self.measureTab, tab is not self.linesTab
         if editor is not None and wanted != (editor.overlays.lines, editor.overlays.calipers):
             editor.setOverlays(lines=wanted[0], calipers=wanted[1])
+
+    def _revealOtherClip(self) -> None:
+        if self.otherClips.currentIndex > 0:
+            self._session.requireEditor().reveal(self.otherClips.currentText)
+
+    def _refreshOtherClips(self) -> None:
+        editor = self._session.editor
+        others = [clip for clip in editor.result.views if clip not in editor.display.panes.shown] if editor else []
+        setItems(self.otherClips, [f"{len(others)} more...", *others])
+        self.otherClips.setCurrentIndex(0)
+        self.otherClips.setVisible(bool(others))
 
     def _wake(self) -> None:
         self._pause.start()
@@ -131,6 +144,7 @@ class Panel:
             tab.refresh()
         self._showTabsHandles()
         self.review.refresh()
+        self._refreshOtherClips()
         self._refreshPhase()
 
     def _refreshPhase(self) -> None:

@@ -1,5 +1,6 @@
 """All the nodes that show one result. It reports what a person does to them, and decides nothing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,7 +9,7 @@ import slicer
 import vtk
 
 from FocusPoseLib.estimation.result import Result
-from FocusPoseLib.geometry.views import VIEWS, Pair
+from FocusPoseLib.geometry.views import Pair
 from FocusPoseLib.inference.records import KEY_PHASES
 from FocusPoseLib.scene import layout
 from FocusPoseLib.scene.charts import VOLUME, Charts
@@ -17,6 +18,7 @@ from FocusPoseLib.scene.events import Observers
 from FocusPoseLib.scene.handles import Handles, Sketch
 from FocusPoseLib.scene.lines import ViewLines, viewColours
 from FocusPoseLib.scene.nodes import ExamNodes
+from FocusPoseLib.scene.panes import Panes
 from FocusPoseLib.scene.planes import Plane
 from FocusPoseLib.scene.playback import Playback
 from FocusPoseLib.scene.slices import emptySlice
@@ -51,17 +53,19 @@ class ExamDisplay:
     def __init__(self, nodes: ExamNodes, result: Result, listener: Listener) -> None:
         self._scene, self._listener, self._observers = nodes.scene, listener, Observers()
         observers = self._observers
-        for view in VIEWS:
-            emptySlice(self._scene, view)
+        for label in layout.sliceLabels(self._scene):
+            emptySlice(self._scene, label)
         self.parent = nodes.get("FocusPose exam", "vtkMRMLLinearTransformNode")  # the user's to set, and never ours
         self.planes = {
             view: Plane(nodes, view, record, self.parent, observers) for view, record in result.views.items()
         }
-        colours = viewColours(nodes)
+        colours = viewColours(nodes, list(self.planes))
         self.lines = {
             view: ViewLines(plane, list(self.planes), colours, observers, listener.onLineMoved)
             for view, plane in self.planes.items()
         }
+        self.panes = Panes(self.parent, list(self.planes))
+        self._followPanes()
         self.calipers: Handles | None = None
         if plax := self.planes.get("PLAX"):
             node = plax.node("PLAX calipers", "vtkMRMLMarkupsCurveNode")
@@ -75,6 +79,22 @@ class ExamDisplay:
         self._followParent()
         if self.calipers:  # a dragged caliper belongs to the frame in which it was grabbed
             observers.add(node, node.PointStartInteractionEvent, lambda: self.playback.play(False))
+
+    @property
+    def onScreen(self) -> dict[str, Plane]:
+        return {clip: self.planes[clip] for clip in self.panes.shown}
+
+    def _followPanes(self) -> None:
+        for lines in self.lines.values():
+            lines.keepTo(self.panes.shown)
+
+    def reveal(self, clips: Sequence[str]) -> bool:
+        """Says whether the panes have changed, and so need `showEdits`, `showOverlays` and `showPhase`."""
+        changed = self.panes.reveal([clip for clip in clips if clip in self.planes])
+        if changed:
+            self.sketch.stop()
+            self._followPanes()
+        return changed
 
     def _examToWorld(self) -> np.ndarray:
         """A plane cannot follow a transform that warps."""
@@ -104,12 +124,14 @@ class ExamDisplay:
 
     def showPlacement(self, result: Result) -> None:
         """All that follows a drag while the mouse is still down."""
-        for view, plane in self.planes.items():
+        for view, plane in self.onScreen.items():
             self.lines[view].moveCrossings(result)
-            plane.showPose(result)
+            plane.showPose(result, True)
 
     def showEdits(self, result: Result) -> None:
         self.showPlacement(result)
+        for view in self.planes.keys() - self.panes.shown:
+            self.planes[view].showPose(result, False)
         for lines in self.lines.values():
             lines.showEvidence(result)
         for contours in self.contours.values():
@@ -125,9 +147,9 @@ class ExamDisplay:
 
     def showOverlays(self, result: Result, overlays: Overlays) -> None:
         self.charts.choose(overlays.plot)
-        for view, plane in self.planes.items():
+        for view, plane in self.onScreen.items():
             self.lines[view].highlight(overlays.pair, overlays.lines)
-            pairs = [pair for pair in result.lines if pair[0] == view and overlays.heatmaps]
+            pairs = [pair for pair in result.lines if pair in self.lines[view].handles and overlays.heatmaps]
             if overlays.pair and view in overlays.pair:
                 pairs = [pair for pair in pairs if pair[1] in overlays.pair]
             plane.showHeatmaps([result.lines[pair].heatmap for pair in pairs])

@@ -11,7 +11,7 @@ import numpy as np
 from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.estimation.result import Result
-from FocusPoseLib.geometry.views import VIEW_COLOURS, Pair
+from FocusPoseLib.geometry.views import Pair, colour_of
 from FocusPoseLib.scene import layout
 from FocusPoseLib.scene.display import CALIPER_COLOUR, ExamDisplay, Overlays
 from FocusPoseLib.scene.events import Postponed, Signal
@@ -45,7 +45,15 @@ class Editor:
         self.showViews()
 
     def showViews(self) -> None:
-        layout.showLayout(self.nodes.scene, layout.EXAM_LAYOUT)
+        self.reveal()
+
+    def reveal(self, *clips: str) -> None:
+        """Shows FocusPose's layout, with these clips among its panes."""
+        self._repair()
+        if self.display.reveal(clips):
+            self.display.showEdits(self.result)
+            self.setOverlays()
+        layout.showExam(self.nodes.scene, self.display.panes.shown, clips)
 
     def _build(self, savedNodes: Sequence[Any] = ()) -> None:
         self.nodes.offer(savedNodes)
@@ -57,6 +65,7 @@ class Editor:
     def rebuild(self) -> None:
         self.display.detach()
         self._build()
+        layout.describeExam(self.nodes.scene, self.display.panes.shown)
 
     def _repair(self) -> None:
         """Brings back any node that the user has deleted."""
@@ -89,6 +98,8 @@ class Editor:
     def setOverlays(self, **changes: Any) -> None:
         self._repair()
         self.overlays = replace(self.overlays, **changes)
+        if not set(changes.get("pair") or ()) <= set(self.display.panes.shown):
+            self.reveal(*changes["pair"])
         self.display.showOverlays(self.result, self.overlays)
         self.display.showPhase(self.result, self.overlays)
 
@@ -171,7 +182,7 @@ class Editor:
             raise InputError(f"This exam has no {view}")
         if view in self.result.edits.rejected_clips:
             raise InputError(f"{view} is rejected; restore it first")
-        self.showViews()  # the user is about to work in it
+        self.reveal(view)  # the user is about to work in it
         return self.display.planes[view]
 
     @property
@@ -181,7 +192,8 @@ class Editor:
     def drawLine(self, pair: Pair) -> None:
         """The next two clicks in `pair[0]` set where `pair[1]` crosses it."""
         plane = self._plane(pair[0])
-        self.display.sketch.start(plane, 2, VIEW_COLOURS[pair[1]], lambda points: self.onLineMoved(pair, points, True))
+        self.reveal(*pair)
+        self.display.sketch.start(plane, 2, colour_of(pair[1]), lambda points: self.onLineMoved(pair, points, True))
 
     def drawCalipers(self) -> None:
         """The next four clicks in PLAX, in any order, set the calipers of the frame that is shown."""

@@ -1,6 +1,6 @@
 """The lines in one view: a markup for each piece of evidence, and thin lines where the solved planes cross."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ import vtk
 from vtk.util import numpy_support
 
 from FocusPoseLib.estimation.result import Result
-from FocusPoseLib.geometry.views import VIEW_COLOURS, VIEWS, Pair
+from FocusPoseLib.geometry.views import Pair, colour_of
 from FocusPoseLib.scene.events import Observers
 from FocusPoseLib.scene.handles import Handles
 from FocusPoseLib.scene.nodes import ExamNodes, displayOf, polyData
@@ -19,18 +19,18 @@ from FocusPoseLib.scene.planes import Plane
 UNSELECTED_OPACITY = 0.7
 
 
-def viewColours(nodes: ExamNodes) -> Any:
+def viewColours(nodes: ExamNodes, clips: Sequence[str]) -> Any:
     table = nodes.get("FocusPose view colours", "vtkMRMLColorTableNode", saved=False)
     table.SetTypeToUser()
-    table.SetNumberOfColors(len(VIEWS))
-    for index, view in enumerate(VIEWS):
-        table.SetColor(index, view, *VIEW_COLOURS[view], 1.0)
+    table.SetNumberOfColors(len(clips))
+    for index, clip in enumerate(clips):
+        table.SetColor(index, clip, *colour_of(clip), 1.0)
     return table
 
 
-def _crossingMesh(others: list[str]) -> Any:
-    mesh = polyData(np.zeros((2 * len(others), 3)), np.zeros((0, 2)))
-    scalars = numpy_support.numpy_to_vtk(np.repeat([float(VIEWS.index(other)) for other in others], 2), deep=True)
+def _crossingMesh(count: int) -> Any:
+    mesh = polyData(np.zeros((2 * count, 3)), np.zeros((0, 2)))
+    scalars = numpy_support.numpy_to_vtk(np.arange(count, dtype=float).repeat(2), deep=True)
     scalars.SetName("view")
     mesh.GetPointData().SetScalars(scalars)
     return mesh
@@ -45,16 +45,12 @@ class ViewLines:
         observers: Observers,
         onMoved: Callable[[Pair, np.ndarray, bool], None],
     ) -> None:
-        self._plane = plane
-        self.handles: dict[Pair, Handles] = {}
-        for other in (view for view in views if view != plane.view):
-            pair = plane.view, other
-            node = plane.node(f"{other} in {plane.view}", "vtkMRMLMarkupsLineNode")
-            self.handles[pair] = Handles(node, plane, VIEW_COLOURS[other], observers, partial(onMoved, pair))
-            self.handles[pair].display.SetPointLabelsVisibility(True)
+        self._plane, self._views, self._observers, self._onMoved = plane, views, observers, onMoved
+        self.handles: dict[Pair, Handles] = {}  # of the pairs that are on the screen
+        self._made: dict[Pair, Handles] = {}
         self.crossings = plane.node(f"{plane.view} crossings", "vtkMRMLModelNode", saved=False)
         self.crossings.SetSelectable(False)
-        self.crossings.SetAndObservePolyData(_crossingMesh([other for _, other in self.handles]))
+        self.crossings.SetAndObservePolyData(_crossingMesh(len(views)))
         self._cells: list[int] = []
         display = displayOf(self.crossings, plane.slice.node)
         display.SetVisibility2D(True)
@@ -63,14 +59,28 @@ class ViewLines:
         display.SetActiveScalar("view", vtk.vtkAssignAttribute.POINT_DATA)
         display.SetAndObserveColorNodeID(colours.GetID())
         display.SetScalarRangeFlag(display.UseManualScalarRange)
-        display.SetScalarRange(-0.5, len(VIEWS) - 0.5)
+        display.SetScalarRange(-0.5, len(views) - 0.5)
         display.SetScalarVisibility(True)
+
+    def keepTo(self, onScreen: Sequence[str]) -> None:
+        """A dozen clips have 132 lines, and each markup slows every view, so they are made when first shown."""
+        view = self._plane.view
+        pairs = [(view, other) for other in self._views if other != view and view in onScreen and other in onScreen]
+        for pair in self.handles.keys() - pairs:
+            self.handles[pair].setWanted(False)
+        for pair in (pair for pair in pairs if pair not in self._made):
+            node = self._plane.node(f"{pair[1]} in {view}", "vtkMRMLMarkupsLineNode")
+            onMoved = partial(self._onMoved, pair)
+            self._made[pair] = Handles(node, self._plane, colour_of(pair[1]), self._observers, onMoved)
+            self._made[pair].display.SetPointLabelsVisibility(True)
+        self.handles = {pair: self._made[pair] for pair in pairs}
 
     def moveCrossings(self, result: Result) -> None:
         """In place and unannounced, which is several times faster: the view's new pose redraws them."""
         placement, mesh = result.placement, self.crossings.GetPolyData()
         points, cells = numpy_support.vtk_to_numpy(mesh.GetPoints().GetData()), vtk.vtkCellArray()
-        for index, pair in enumerate(self.handles):
+        for pair in self.handles:
+            index = self._views.index(pair[1])
             if all(map(placement.is_placed, pair)) and (ends := placement.line(pair).crossing) is not None:
                 points[2 * index : 2 * index + 2, :2] = self._plane.record.grid.to_mm(ends)
                 cells.InsertNextCell(2, (2 * index, 2 * index + 1))
@@ -82,7 +92,7 @@ class ViewLines:
 
     def showEvidence(self, result: Result) -> None:
         self.crossings.GetPolyData().Modified()
-        for pair, handles in self.handles.items():
+        for pair, handles in self._made.items():
             line = result.placement.line(pair)
             handles.show(line.points, line.set_by_user)
             if line.points is not None:

@@ -18,7 +18,10 @@ HEATMAP_OPACITY = 0.5
 
 
 class Plane:
-    """Everything under `transform` is in the image's own millimetres, and so stays still in its slice view."""
+    """Everything under `transform` is in the record's own millimetres, and so stays still in its slice view.
+
+    The fit may change an estimated scale. That factor is in the transform too, so nothing under it has to move.
+    """
 
     def __init__(self, nodes: ExamNodes, view: str, record: ViewRecord, parent: Any, observers: Observers) -> None:
         self.view, self.record, self._nodes = view, record, nodes
@@ -28,7 +31,6 @@ class Plane:
         fillVolume(self.volume, record.image, record.grid)
         self.slice = PinnedSlice(self.volume, view, record.image > 0, record.grid, observers)
         self.slice.node.SetSliceEdgeVisibility3D(False)
-        self.slice.node.SetSliceVisible(True)
         self.slice.composite.SetForegroundVolumeID(None)
         self._imageToIjk = np.linalg.inv(record.grid.ijk_to_image)
         self._examToWorld = np.eye(4)
@@ -44,11 +46,11 @@ class Plane:
     def toPixels(self, local: np.ndarray) -> np.ndarray:
         return self.record.grid.to_pixels(local[:, :2])
 
-    def showPose(self, result: Result) -> None:
+    def showPose(self, result: Result, isOnScreen: bool) -> None:
         imageToRas = result.placement.ijk_to_ras(self.view) @ self._imageToIjk
         # Observers hear of neither change before both are made, so the handles never seem to leave the slice.
         with slicer.util.NodeModify(self.slice.node), slicer.util.NodeModify(self.transform):
-            self.slice.node.SetSliceVisible(self.view not in result.edits.rejected_clips)
+            self.slice.node.SetSliceVisible(isOnScreen and self.view not in result.edits.rejected_clips)
             self.slice.moveTo(self._examToWorld @ imageToRas)
             self.transform.SetMatrixTransformToParent(slicer.util.vtkMatrixFromArray(imageToRas))
 

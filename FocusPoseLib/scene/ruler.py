@@ -47,7 +47,7 @@ class Ruler:
         fillVolume(self.volume, screen, self._grid, lowest=0)
         view = PinnedSlice(self.volume, layout.SCALE_VIEW, np.ones_like(screen), self._grid, self._observers)
         styleMarkup(self.line, view.node, COLOUR)
-        self._layoutBefore = layout.showLayout(scene, layout.SCALE_LAYOUT)
+        self._layoutBefore = layout.showOneView(scene, layout.SCALE_VIEW)
         sectorRows, marks = int(source.clip.sector.mask.any(axis=1).sum()), find_depth_marks(screens)
         self.proposedMm = marks.likely_length_mm(sectorRows) if marks else None
         self.proposal = ""

@@ -46,6 +46,7 @@ class PinnedSlice:
         self._sliceToImage = np.diag([1.0, -1.0, -1.0, 1.0])  # a slice's y runs up the screen
         self._sliceToImage[:2, 3] = corners.mean(axis=0)
         self._sliceToRas: list[float] = []
+        self._scale = 1.0
         self.node.SetXYZOrigin(0, 0, 0)
         self._fit()
         self.moveTo(np.eye(4))
@@ -59,8 +60,19 @@ class PinnedSlice:
             self.composite.SetBackgroundVolumeID(self._volume.GetID())
 
     def moveTo(self, imageToRas: np.ndarray) -> None:
-        self._sliceToRas = (imageToRas @ self._sliceToImage).ravel().tolist()
+        """A slice's axes are of unit length, so a scale in the matrix zooms the view, and the image stays still."""
+        sliceToRas = imageToRas @ self._sliceToImage
+        scale = float(np.linalg.norm(sliceToRas[:3, 0]))
+        left, _, right = np.linalg.svd(sliceToRas[:3, :3])
+        sliceToRas[:3, :3] = left @ right
+        self._sliceToRas = sliceToRas.ravel().tolist()
         self.node.GetSliceToRAS().DeepCopy(self._sliceToRas)
+        if abs((zoom := scale / self._scale) - 1) > 1e-9:
+            self._scale, self._fittedHeight = scale, self._fittedHeight * zoom
+            width, height, depth = self.node.GetFieldOfView()
+            with slicer.util.NodeModify(self.node):
+                self.node.SetXYZOrigin(*np.multiply(self.node.GetXYZOrigin(), zoom))
+                self.node.SetFieldOfView(width * zoom, height * zoom, depth)
         self.node.UpdateMatrices()
 
     def _putBack(self) -> None:
@@ -72,7 +84,7 @@ class PinnedSlice:
 
     def _fit(self) -> None:
         self._pixels = width, height = self.node.GetDimensions()[:2]
-        step = max(self._size / np.maximum(self._pixels, 1))
+        step = max(self._scale * self._size / np.maximum(self._pixels, 1))
         self._fittedHeight = step * height
         self.node.SetFieldOfView(step * width, self._fittedHeight, self.node.GetFieldOfView()[2])
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from FocusPoseLib.errors import InputError, MissingDecoder
 from FocusPoseLib.estimation.result import Result
-from FocusPoseLib.geometry.views import OTHER, VIEWS
+from FocusPoseLib.geometry.views import OTHER, VIEWS, clip_name, view_of
 from FocusPoseLib.inference.key_frames import NO_DIASTOLE
 from FocusPoseLib.inference.records import ViewRecord
 from FocusPoseLib.inference.view_records import check_frame, view_record
@@ -90,18 +90,16 @@ class Exam:
         for view, record in result.views.items():
             spacing = record.grid.spacing if record.scale_source == "user" else None
             frame = None if record.withheld == NO_DIASTOLE else record.frame  # a given frame would be trusted
-            self.inputs[record.file].options = FileOptions(view, spacing, record.grid.flip, frame)  # type: ignore[arg-type]
+            self.inputs[record.file].options = FileOptions(view_of(view), spacing, record.grid.flip, frame)  # type: ignore[arg-type]
 
     def without_networks(self) -> Result:
         """Each view at its textbook pose, with no lines."""
         records = {}
         for view in VIEWS:
-            given = [each for each in self.inputs.values() if each.options.view == view]
-            chosen = given or [each for each in self.inputs.values() if each.view == view]
-            if len(chosen) > 1:
-                raise InputError(f"{len(chosen)} clips are {view}; leave all but one out")
-            for each in chosen:
-                records[view] = view_record(each.clip, each.name, each.options)
+            chosen = [each for each in self.inputs.values() if each.view == view]
+            chosen.sort(key=lambda each: each.options.view is None)  # one that a person named comes first
+            for number, each in enumerate(chosen, 1):
+                records[clip_name(view, number)] = view_record(each.clip, each.name, each.options)
         if not records:
             raise InputError("Say which view each clip shows first")
         return Result(self.name, records)

@@ -93,11 +93,13 @@ class Host:
             if item := hierarchy.GetItemByDataNode(node):
                 hierarchy.RemoveItem(item, False, False)
 
-    def view(self, label, size=(400, 300)):
+    def view(self, label, size=None):
         """One of the module's views, by its label. Its window is made when it is first asked for."""
         if label not in self._views:
             kind = ThreeDView if label == "3D" else SliceView
-            self._views[label] = kind(self, self.viewLogics[f"FocusPose{label}"], size)
+            self._views[label] = kind(self, self.viewLogics[f"FocusPose{label}"], size or (400, 300))
+        elif size:
+            self._views[label].window.SetSize(*size)
         return self._views[label]
 
     def saveScene(self, path):
@@ -166,13 +168,13 @@ class SliceView(View):
         actor.SetMapper(self._image)
         actor.GetProperty().SetDisplayLocationToBackground()
         self.renderer.AddViewProp(actor)
-        self._size, self._actor = size, actor
+        self._actor = actor
         self.resize()
 
     def resize(self):
         """Closing a scene resets the node's size, which the desktop's widget then restores."""
-        if self.node.GetDimensions()[:2] != self._size:
-            self.logic.ResizeSliceNode(*self._size)
+        if self.node.GetDimensions()[:2] != self.window.GetSize():
+            self.logic.ResizeSliceNode(*self.window.GetSize())
 
     def picture(self):
         self.resize()

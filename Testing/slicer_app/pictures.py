@@ -7,19 +7,19 @@ import vtk
 from PIL import Image, ImageDraw, ImageFont, ImageQt
 from PySide6 import QtTest
 
-from FocusPoseLib.geometry.views import VIEW_COLOURS, VIEWS
+from FocusPoseLib.geometry.views import VIEW_COLOURS, colour_of, view_of
 from FocusPoseLib.scene import layout
 from FocusPoseLib.scene.charts import LVID_MARKS
 from FocusPoseLib.scene.display import CALIPER_COLOUR
 from FocusPoseLib.scene.self_test import mostUsefulLine, trueLines
 from FocusPoseLib.scene.ventricle import FITTED_COLOUR
+from slicer_app.arranging import panes
 from slicer_app.desktop_stand_in import Desktop
 from slicer_app.host import capture
 from slicer_app.user import User
 
 ROOT = Path(__file__).parents[2]
-CELL, THREE_D_WIDTH, BAR, PANEL_WIDTH = (320, 230), 440, 18, 430
-HEIGHT = (len(VIEWS) // 2 + 1) * (CELL[1] + BAR)  # two to a row, with the plot
+VIEWS_WIDTH, HEIGHT, BAR, PANEL_WIDTH = 1080, 900, 18, 430
 
 
 def panel_picture(user, height=HEIGHT):
@@ -28,11 +28,11 @@ def panel_picture(user, height=HEIGHT):
     return ImageQt.fromqpixmap(user.desktop.window.real.grab()).convert("RGB")
 
 
-def plot_pixels(scene):
+def plot_pixels(scene, size):
     """The plot view is a desktop widget, so the series' own plots are drawn in a plain VTK chart."""
     node, view, chart = layout.plotNode(scene).GetPlotChartNode(), vtk.vtkContextView(), vtk.vtkChartXY()
     view.GetRenderWindow().SetOffScreenRendering(True)
-    view.GetRenderWindow().SetSize(*CELL)
+    view.GetRenderWindow().SetSize(*size)
     view.GetScene().AddItem(chart)
     chart.SetTitle(node.GetTitle())
     for axis, title in enumerate((node.GetYAxisTitle(), node.GetXAxisTitle())):
@@ -47,15 +47,14 @@ def plot_pixels(scene):
 def window_picture(user):
     """Arranged as the module's layout arranges them."""
     panel = panel_picture(user)
-    picture = Image.new("RGB", (panel.width + 2 * CELL[0] + THREE_D_WIDTH, HEIGHT))
+    picture = Image.new("RGB", (panel.width + VIEWS_WIDTH, HEIGHT))
     picture.paste(panel)
-    cells = {view: user.host.view(view).picture() for view in VIEWS} | {"Plot": plot_pixels(user.scene)}
-    places = [(panel.width + index % 2 * CELL[0], index // 2 * (CELL[1] + BAR)) for index in range(len(cells))]
-    cells["3D"] = user.host.view("3D").picture()
     draw = ImageDraw.Draw(picture)
-    for (label, pixels), (x, y) in zip(cells.items(), [*places, (panel.width + 2 * CELL[0], 0)], strict=True):
-        colour = tuple(round(255 * value) for value in VIEW_COLOURS.get(label, (0.7, 0.7, 0.75)))
-        draw.rectangle((x, y, x + pixels.shape[1] - 2, y + BAR), colour)
+    for label, (x, y, width, height) in panes(user.host, (VIEWS_WIDTH, HEIGHT)).items():
+        x, size = x + panel.width, (width, height - BAR)
+        pixels = plot_pixels(user.scene, size) if label == "Plot" else user.host.view(label, size).picture()
+        colour = colour_of(label) if view_of(label) in VIEW_COLOURS else (0.7, 0.7, 0.75)
+        draw.rectangle((x, y, x + width - 2, y + BAR), tuple(round(255 * value) for value in colour))
         draw.text((x + 6, y + 2), label, "black", ImageFont.load_default(13))
         picture.paste(Image.fromarray(pixels), (x, y + BAR))
     return picture
@@ -84,9 +83,6 @@ def main():
     save(panel_picture(user, 660), "exam")
     user.press("Apply")
     user.waitForApply()
-    for view in VIEWS:
-        user.host.view(view, CELL)
-    user.host.view("3D", (THREE_D_WIDTH, HEIGHT - BAR))
     pair = mostUsefulLine(user.result)
     user.dragLine(pair, trueLines(user.result)[pair])
     user.host.view(pair[0]).moveTo((1, 1))

@@ -57,7 +57,7 @@ def test_a_clips_view_frame_flip_and_scale_can_be_changed(user):
     user.type(clips.scale, "0,5")
     user.choose(clips.view, "A2C")
     user.press("Place by hand")
-    assert "PLAX" not in user.result.views
+    assert "PLAX" not in user.result.views and user.result.views["A2C_2"].file == "A2C.dcm"
     record = user.result.views["A2C"]
     assert (record.file, record.frame, record.grid.flip, record.grid.spacing) == ("PLAX.dcm", 3, "lr", (0.5, 0.5))
     assert user.screen("A2C", (0, 0))[0] > user.screen("A2C", (100, 0))[0]
@@ -146,14 +146,13 @@ def test_bad_input_gets_a_plain_message_and_loses_nothing(opened, pictures, tmp_
     opened.waitForClips()
     assert ["A2C.png", "Unreadable", ""] in opened.rows(opened.panel.examTab.clips.table)
     opened.press("Place by hand")
-    assert "2 clips are A4C" in opened.message
-    opened.logic.setOptions("4ch again.png", view="other")
+    assert "A2C.png" in opened.message
     clips = opened.panel.examTab.clips
     clips.table.selectRow([row[0] for row in opened.rows(clips.table)].index("A2C.png"))
     assert "A2C.png" in clips.remark.text
     opened.choose(clips.view, "Leave out")
     opened.press("Place by hand")
-    assert list(opened.result.views) == ["A4C", "PLAX"]
+    assert list(opened.result.views) == ["A4C", "A4C_2", "PLAX"]
 
 
 def test_volumes_and_sequences_are_picked_from_the_scene(user, sample):

@@ -3,7 +3,7 @@ import pytest
 import slicer
 from PySide6 import QtGui, QtTest
 
-from FocusPoseLib.geometry.views import VIEW_COLOURS, VIEWS
+from FocusPoseLib.geometry.views import VIEW_COLOURS
 from FocusPoseLib.scene.display import CAMERA_FROM_HEART_MM
 from FocusPoseLib.scene.self_test import mostUsefulLine, sampleError, shownIjkToRas, trueLines
 
@@ -191,4 +191,4 @@ def test_a_view_cannot_be_scrolled_or_handed_another_image_but_can_be_zoomed(ope
     opened.logic.edit(lambda result: result.with_line_off(("A4C", "A2C")))
     assert node.GetFieldOfView()[1] == 60
     shown = {view.GetLayoutName() for view in opened.host.layoutLogic.GetViewNodes()}
-    assert shown == {f"FocusPose{label}" for label in (*VIEWS, "3D", "Plot")}
+    assert shown == {f"FocusPose{label}" for label in (*opened.result.views, "3D", "Plot")}
