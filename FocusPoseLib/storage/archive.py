@@ -13,12 +13,11 @@ import numpy as np
 
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.estimation.result import Result
-from FocusPoseLib.storage.codecs import RECORDS
+from FocusPoseLib.storage.codecs import MAX_UNPACKED_BYTES, RECORDS
 from FocusPoseLib.storage.migrations import results as format_1
 from FocusPoseLib.storage.schema import RESULT, SCHEMA_VERSION
 
 INDEX = "index.json"
-MAX_UNPACKED_BYTES = 4 * 2**30  # far above any result, so that a zip bomb is refused
 _DAMAGE = (
     *(OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError),  # in the zip
     *(TokenError, SyntaxError, LookupError, TypeError, ValueError, AttributeError),  # in an array or the index
@@ -33,9 +32,11 @@ class _Members:
     def __init__(self, archive: zipfile.ZipFile):
         self._archive = archive
 
-    def put(self, array: np.ndarray) -> str:
+    def put(self, array: np.ndarray, deflate: bool = True) -> str:
         name = f"{len(self._archive.filelist)}.npy"
-        with self._archive.open(name, "w", force_zip64=True) as member:
+        # Measured floats are slow to deflate, and shrink by less than a tenth.
+        entry = name if deflate and array.dtype.kind != "f" else zipfile.ZipInfo(name)
+        with self._archive.open(entry, "w", force_zip64=True) as member:
             np.save(member, array, allow_pickle=False)
         return name
 

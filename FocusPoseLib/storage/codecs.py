@@ -6,9 +6,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
+MAX_UNPACKED_BYTES = 4 * 2**30  # far above any result, so that a zip bomb is refused
+
 
 class Arrays(Protocol):
-    def put(self, array: np.ndarray) -> str: ...
+    def put(self, array: np.ndarray, deflate: bool = True) -> str: ...
     def get(self, name: str) -> np.ndarray: ...
 
 
@@ -27,6 +29,29 @@ ARRAY = Codec(lambda array, arrays: arrays.put(array), lambda name, arrays: arra
 POINTS = Codec(lambda array, _: np.asarray(array, float).tolist(), lambda stored, _: np.array(stored, float))
 # For what is JSON already, under the documented names of result.json.
 AS_IS = Codec(lambda value, _: value, lambda stored, _: stored)
+
+
+def _write_frames(frames: np.ndarray, arrays: Arrays) -> dict[str, str]:
+    """Only the pixels inside the sector, and as they are: deflating speckle gains little more, and would take most of
+    the time of a save."""
+    sector = frames.max(axis=0) > 0
+    pixels = np.stack([frame[sector] for frame in frames])
+    return {"sector": arrays.put(sector), "pixels": arrays.put(pixels, deflate=False)}
+
+
+def _read_frames(stored: str | dict[str, str], arrays: Arrays) -> np.ndarray:
+    if isinstance(stored, str):  # formats 1 and 2 hold whole frames
+        return arrays.get(stored)
+    sector, pixels = arrays.get(stored["sector"]), arrays.get(stored["pixels"])
+    if len(pixels) * sector.size > MAX_UNPACKED_BYTES:
+        raise ValueError("no clip is this large")
+    frames = np.zeros((len(pixels), *sector.shape), pixels.dtype)
+    for frame, inside in zip(frames, pixels, strict=True):
+        frame[sector] = inside
+    return frames
+
+
+MASKED_FRAMES = Codec(_write_frames, _read_frames)
 
 
 def optional(codec: Codec) -> Codec:

@@ -23,6 +23,7 @@ from FocusPoseLib.storage.codecs import (
     ARRAY,
     AS_IS,
     FLAG,
+    MASKED_FRAMES,
     NUMBER,
     POINTS,
     TEXT,
@@ -53,7 +54,9 @@ ON_GRID = record(OnGrid, ("values", "values", ARRAY), ("grid", "grid", GRID))
 
 # Evidence
 
-LOOP = record(Loop, ("frames", "frames", list_of(WHOLE)), ("phases", "phases", ARRAY), ("images", "images", ARRAY))
+LOOP = record(
+    Loop, ("frames", "frames", list_of(WHOLE)), ("phases", "phases", ARRAY), ("images", "images", MASKED_FRAMES)
+)
 BEAT = record(
     Beat, ("diastole", "diastole", WHOLE), ("systole", "systole", WHOLE), ("length", "length", optional(NUMBER))
 )
