@@ -1,12 +1,16 @@
 """An exam's result folder: the archive that holds everything, and the files made from it for other programs."""
 
 import json
+import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
 from FocusPoseLib.estimation.result import Result
@@ -15,12 +19,11 @@ from FocusPoseLib.geometry.coordinates import RAS_TO_LPS
 from FocusPoseLib.geometry.views import VIEWS
 from FocusPoseLib.locks import locked
 from FocusPoseLib.storage.archive import pack, unpack
-from FocusPoseLib.storage.picture import exam_picture
+from FocusPoseLib.storage.picture import BEAT, KEY_FRAMES, PICTURE, PLANES, ExamPictures
 from FocusPoseLib.storage.posed_volumes import segment_fields, write_posed
 from FocusPoseLib.storage.report import REPORT, report
 
 ARCHIVE = "evidence.zip"
-PICTURE = "overview.png"
 LOCK = ".lock"
 ESTIMATED_SCALE = "estimated scale: do not measure"
 MESHES = {
@@ -29,6 +32,8 @@ MESHES = {
     for key, phase in (("ed", 0.0), ("es", SYSTOLE_PHASE))
 }
 CONTOUR_ENDINGS = {"ed": ".seg.nrrd", "es": "_es.seg.nrrd"}
+# Colour is kept at full resolution, or thin contours would turn grey.
+_PICTURE_OPTIONS: dict[str, dict[str, Any]] = {".png": {"compress_level": 1}, ".jpg": {"quality": 65, "subsampling": 0}}
 Writer = Callable[[Path], None]
 
 
@@ -46,11 +51,12 @@ def saving(folder: Path) -> AbstractContextManager[None]:
 def save_result(result: Result, folder: Path | str) -> None:
     """Each file is replaced whole. The archive goes first, since the rest can be made again from it, and
     result.json last, so that a folder which has one is complete."""
+    result = replace(result, saved=result.reported)  # so that nothing is worked out again for each file
     folder, archive = Path(folder), pack(result)
     with saving(folder):
         write_whole(folder / ARCHIVE, archive)
         (folder / REPORT).unlink(missing_ok=True)
-        _write_all(derived_files(result), folder)
+        _write_all(dict.fromkeys(_of_earlier_clips(folder)) | derived_files(result), folder)
         write_report(result, folder)
 
 
@@ -58,11 +64,17 @@ def write_report(result: Result, folder: Path) -> None:
     write_whole(folder / REPORT, json.dumps(report(result), indent=1).encode() + b"\n")
 
 
+def _of_earlier_clips(folder: Path) -> list[str]:
+    """The files of every clip that has been saved here, which the new result may lack."""
+    clip = rf"({'|'.join(VIEWS)})(_[1-9]\d?)?"
+    posed = [clip + re.escape(ending) for ending in (".nrrd", *CONTOUR_ENDINGS.values())]
+    pattern = "|".join([*posed, KEY_FRAMES.format(clip), BEAT.format(clip), PLANES])
+    return [path.name for path in folder.iterdir() if re.fullmatch(pattern, path.name)]
+
+
 def derived_files(result: Result) -> dict[str, Writer | None]:
-    """How to write each file that is made from the archive, but for result.json. None for those that it lacks."""
-    files: dict[str, Writer | None] = {
-        f"{view}{ending}": None for view in (*VIEWS, *result.views) for ending in (".nrrd", *CONTOUR_ENDINGS.values())
-    }
+    """How to write each file that is made from the archive, but for result.json. None for a mesh that it lacks."""
+    files: dict[str, Writer | None] = {}
     for view, record in result.kept.views.items():
         pose = result.placement.ijk_to_ras(view)
         fields = {} if record.is_calibrated else {"FocusPose_scale": ESTIMATED_SCALE}
@@ -70,7 +82,13 @@ def derived_files(result: Result) -> dict[str, Writer | None]:
         for phase, ending in CONTOUR_ENDINGS.items():
             if (labels := result.measurements.contours(view, phase)) is not None:
                 files[f"{view}{ending}"] = partial(write_posed, labels, pose, fields | segment_fields(labels))
-    return files | _meshes(result) | {PICTURE: partial(_write_picture, result)}
+    return files | _meshes(result) | picture_files(result)
+
+
+def picture_files(result: Result) -> dict[str, Writer]:
+    pictures = ExamPictures(result)
+    drawings = {PICTURE: pictures.overview} | pictures.for_page()
+    return {name: partial(_write_picture, draw) for name, draw in drawings.items()}
 
 
 def _write_all(files: dict[str, Writer | None], folder: Path) -> None:
@@ -81,9 +99,9 @@ def _write_all(files: dict[str, Writer | None], folder: Path) -> None:
             (folder / name).unlink(missing_ok=True)  # from an earlier run
 
 
-def _write_picture(result: Result, path: Path) -> None:
+def _write_picture(draw: Callable[[], Image.Image], path: Path) -> None:
     with replacing(path) as scratch:
-        exam_picture(result).save(scratch, compress_level=1)
+        draw().save(scratch, **_PICTURE_OPTIONS[path.suffix])
 
 
 def _write_mesh(vertices: np.ndarray, corners: np.ndarray, path: Path) -> None:

@@ -2,12 +2,22 @@
 
 import json
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 
 from PIL import Image
 
 from FocusPoseLib.estimation.result import Result
-from FocusPoseLib.storage.folder import REPORT, derived_files, save_result, saving, write_report
+from FocusPoseLib.storage.folder import (
+    REPORT,
+    Writer,
+    derived_files,
+    load_result,
+    picture_files,
+    save_result,
+    saving,
+    write_report,
+)
 from FocusPoseLib.storage.report import report
 
 # These are the same in every release's report of one saved result.
@@ -17,7 +27,7 @@ _LASTING = ("verdict", "doubt", "reviewed", "corrected", "warnings", "measuremen
 def _is_readable(path: Path) -> bool:
     """A file that opens is left alone even if it differs, since a person may have changed it."""
     try:
-        if path.suffix == ".png":
+        if path.suffix in (".png", ".jpg"):
             with Image.open(path) as picture:
                 return picture.load() is not None
         if path.suffix == ".ply":
@@ -38,14 +48,23 @@ def _has_report(result: Result, folder: Path) -> bool:
         return False
 
 
+def _mend(files: Mapping[str, Writer | None], folder: Path) -> None:
+    for name, write in files.items():
+        if write and not _is_readable(folder / name):
+            write(folder / name)
+
+
+def mend_pictures(folder: Path) -> None:
+    with saving(folder):
+        _mend(picture_files(load_result(folder)), folder)
+
+
 def mend_result(result: Result, folder: Path) -> None:
     """`result` is the one that was opened from `folder`."""
     with saving(folder):
         if result.saved is None or not (folder / REPORT).exists():  # a save was cut short, so any file may be stale
             save_result(result, folder)
             return
-        for name, write in derived_files(result).items():
-            if write and not _is_readable(folder / name):
-                write(folder / name)
+        _mend(derived_files(result), folder)
         if not _has_report(result, folder):
             write_report(result, folder)

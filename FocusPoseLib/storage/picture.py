@@ -1,137 +1,117 @@
-"""One picture of an exam: each view with its lines, contours and calipers, and the planes in 3D.
+"""An exam's pictures: the overview, and those that the cohort's page shows.
 
-It shows masked images and numbers only: no file name or tag.
+They hold masked images and numbers only: no file name or tag.
 """
 
-import numpy as np
-from PIL import Image, ImageDraw, ImageFont
-from scipy import ndimage
+import textwrap
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 
-from FocusPoseLib.anatomy.labels import CONTOUR_STYLES, Contour
-from FocusPoseLib.estimation.figures import SHOWN_FIGURES
+import numpy as np
+from PIL import Image
+
+from FocusPoseLib.estimation.figures import SEGMENT_FIGURES, SHOWN_FIGURES
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.geometry.coordinates import PixelGrid
 from FocusPoseLib.geometry.pose import Pose
 from FocusPoseLib.geometry.views import VIEW_COLOURS, view_of
-from FocusPoseLib.inference.records import ViewRecord
+from FocusPoseLib.storage.bullseye import bullseye
+from FocusPoseLib.storage.tiles import TILE, WHITE, ClipTiles, rgb, write
 
-TILE = 420
-FOOTER = 34
+PICTURE = "overview.png"
+KEY_FRAMES, BEAT, PLANES = "page_{}.jpg", "page_{}_beat.jpg", "page_planes.jpg"
 CAMERA = Pose.from_axes((0, 0, 5), right=(0.85, -0.5, 0), down=(0.3, 0.5, 0.8))  # in the heart frame, apex up
+_PLANES_MM = 230  # across the tile
+_COLUMNS = 4
+_FOOTER_LINE = 24
 
 
-def _rgb(colour: tuple[float, ...]) -> tuple[int, ...]:
-    return tuple(round(255 * channel) for channel in colour)
-
-
-def _write(
-    picture: Image.Image, place: tuple[int, int], text: str, colour: tuple[float, ...] = (0.9, 0.9, 0.9)
-) -> None:
-    ImageDraw.Draw(picture).text(place, text, _rgb(colour), ImageFont.load_default(16))
-
-
-def _tile_grid(record: ViewRecord) -> PixelGrid:
-    rows, columns = (np.flatnonzero((record.image > 0).any(axis=axis))[[0, -1]] for axis in (1, 0))
-    corners = record.grid.to_mm(np.column_stack([columns, rows]))
-    step = float(np.ptp(corners, axis=0).max()) / (TILE - 16)
-    x, y = TILE / 2 - corners.mean(axis=0) / step
-    return PixelGrid((TILE, TILE), (step, step), (x, y))
-
-
-def _resampled(pixels: np.ndarray, corners: np.ndarray, resample: Image.Resampling) -> np.ndarray:
+def _resampled(pixels: np.ndarray, corners: np.ndarray) -> Image.Image:
     """A tile whose pixels (0, 0), (1, 0) and (0, 1) lie at `corners` of the source."""
     across, down = corners[1:] - corners[0]
     matrix = np.column_stack([across, down, corners[0] + 0.5 - (across + down) / 2])
-    return np.array(
-        Image.fromarray(pixels).transform((TILE, TILE), Image.Transform.AFFINE, tuple(matrix.ravel()), resample)
-    )
-
-
-def view_tile(result: Result, view: str, frame: int | None = None) -> Image.Image:
-    """The view upright, at end-diastole unless another frame of its loop is given."""
-    record, grid = result.views[view], _tile_grid(result.views[view])
-    frame = record.frame if frame is None else frame
-    corners = record.grid.to_pixels(grid.to_mm([(0, 0), (1, 0), (0, 1)]))
-    pixels = np.repeat(
-        _resampled(record.loop.image_of(frame), corners, Image.Resampling.BILINEAR)[..., None],
-        3,
-        axis=2,
-    )
-    phase = {record.systole: "es", record.frame: "ed"}.get(frame)
-    if phase and (labels := result.measurements.contours(view, phase)) is not None:
-        labels = _resampled(labels, corners, Image.Resampling.NEAREST)
-        for label in (Contour.LV_WALL, Contour.LA, Contour.LV):
-            edge = (labels == label) & ~ndimage.binary_erosion(labels == label)
-            pixels[edge] = pixels[edge] // 3 + np.array(_rgb(CONTOUR_STYLES[label][1]), np.uint8) // 3 * 2
-    tile = Image.fromarray(pixels)
-    draw = ImageDraw.Draw(tile)
-
-    def on_tile(points: np.ndarray) -> list[tuple[float, float]]:
-        return [(x, y) for x, y in grid.to_pixels(record.grid.to_mm(points))]
-
-    for other in (other for other in result.views if other != view):
-        line = result.placement.line((view, other))
-        if line.crossing is not None and result.placement.is_placed(view) and result.placement.is_placed(other):
-            draw.line(on_tile(line.crossing), _rgb(VIEW_COLOURS[view_of(other)]), 2)
-        if line.set_by_user and line.points is not None:
-            draw.line(on_tile(line.points), _rgb(VIEW_COLOURS[view_of(other)]), 5)
-    if view == "PLAX" and (calipers := result.measurements.calipers(frame)) is not None:
-        draw.line(on_tile(calipers), "white")
-        for point in on_tile(calipers):
-            draw.ellipse((point[0] - 3, point[1] - 3, point[0] + 3, point[1] + 3), "white", "black")
-    _write(tile, (8, 6), view, VIEW_COLOURS[view_of(view)])
-    remarks = ["scale estimated"] * (not record.is_calibrated) + ["does not fit"] * (view in result.placement.misfits)
-    remarks += ["rejected"] * (view in result.edits.rejected_clips)
-    _write(tile, (8, 26), "\n".join(remarks))
-    return tile
+    return Image.fromarray(pixels).transform(TILE, Image.Transform.AFFINE, tuple(matrix.ravel()))
 
 
 def _planes_tile(result: Result) -> Image.Image:
-    screen = PixelGrid((TILE, TILE), (230 / TILE,) * 2, (TILE / 2, TILE / 2))
-    pixels, nearest = np.zeros((TILE, TILE, 3), np.uint8), np.full((TILE, TILE), np.inf)
-    rows, columns = np.ogrid[:TILE, :TILE]
+    screen = PixelGrid(TILE[::-1], (_PLANES_MM / TILE[0],) * 2, (TILE[0] / 2, TILE[1] / 2))
+    tile, nearest = Image.new("RGB", TILE), np.full(screen.shape, np.inf, np.float32)
+    rows, columns = (np.arange(count, dtype=np.float32) for count in screen.shape)
     for view, record in result.views.items():
         camera = result.placement.solution.poses[view].inverse() @ CAMERA
         if not result.placement.is_placed(view) or abs(camera.normal[2]) < 0.02:
             continue
         starts = camera.apply(screen.to_mm([(0, 0), (1, 0), (0, 1)]))
         depths = -starts[:, 2] / camera.normal[2]
-        grey = _resampled(
-            record.image,
-            record.grid.to_pixels((starts + np.outer(depths, camera.normal))[:, :2]),
-            Image.Resampling.BILINEAR,
-        )
-        depth = depths[0] + columns * (depths[1] - depths[0]) + rows * (depths[2] - depths[0])
-        shown = (grey > 0) & (depth < nearest)
-        nearest[shown], pixels[shown] = (
-            depth[shown],
-            np.outer(grey[shown] * 0.8 + 50, 0.3 + 0.7 * np.array(VIEW_COLOURS[view_of(view)])),
-        )
-    return Image.fromarray(pixels)
+        grey = _resampled(record.image, record.grid.to_pixels((starts + np.outer(depths, camera.normal))[:, :2]))
+        first, right, below = depths.tolist()
+        depth = first + columns * (right - first) + rows[:, None] * (below - first)
+        shown = (np.asarray(grey) > 0) & (depth < nearest)
+        np.copyto(nearest, depth, where=shown)
+        tints = np.outer(np.arange(256) * 0.8 + 50, 0.3 + 0.7 * np.array(VIEW_COLOURS[view_of(view)]))
+        grey.putpalette(tints.astype(np.uint8).tobytes())
+        tile.paste(grey.convert("RGB"), mask=Image.fromarray(shown))
+    return tile
 
 
-def exam_picture(result: Result) -> Image.Image:
-    tiles = [view_tile(result, view) for view in result.views] + (
-        [_planes_tile(result)] if len(result.views) > 1 else []
-    )
-    picture = Image.new("RGB", (3 * TILE, (len(tiles) + 2) // 3 * TILE + FOOTER))
+def _sheet(tiles: Sequence[Image.Image], columns: int, footer: int = 0) -> Image.Image:
+    (width, height), rows = TILE, -(-len(tiles) // columns)
+    sheet = Image.new("RGB", (columns * width, rows * height + footer))
     for index, tile in enumerate(tiles):
-        picture.paste(tile, (index % 3 * TILE, index // 3 * TILE))
-    figures = result.figures
-    parts = [
-        f"{figure.label} {figure.text(value)}"
-        for name, figure in SHOWN_FIGURES.items()
-        if figure.on_picture and (value := figures[name]) is not None
-    ]
-    _write(
-        picture,
-        (8, picture.height - FOOTER + 6),
-        "    ".join(
-            [
-                "Rejected" if result.edits.is_rejected else f"Placement: {result.placement.verdict}",
-                *parts,
-                "Research use only",
-            ]
-        ),
-    )
-    return picture
+        sheet.paste(tile, (index % columns * width + (width - tile.width) // 2, index // columns * height))
+    return sheet
+
+
+def _footer(result: Result) -> list[str]:
+    figures, intervals = result.figures, result.intervals
+    parts = ["Rejected" if result.edits.is_rejected else f"Placement: {result.placement.verdict}"]
+    for name, figure in SHOWN_FIGURES.items():
+        if figure.on_picture and (value := figures[name]) is not None:
+            interval = f" ({' to '.join(map(figure.number, intervals[name][1:]))})" if name in intervals else ""
+            parts.append(f"{figure.label} {figure.text(value)}{interval}")
+    parts += [*["90% intervals"] * bool(intervals), "Research use only"]
+    unbroken = "     ".join(part.replace(" ", "_") for part in parts)
+    return [line.replace("_", " ") for line in textwrap.wrap(unbroken, 170)]
+
+
+class ExamPictures:
+    """Each part is drawn once, and only if it is asked for."""
+
+    def __init__(self, result: Result):
+        self._result, self._clips = result, {clip: ClipTiles(result, clip) for clip in result.views}
+
+    @cached_property
+    def _planes(self) -> list[Image.Image]:
+        placed = any(map(self._result.placement.is_placed, self._result.views))
+        return [_planes_tile(self._result)] if placed else []
+
+    def _bullseyes(self) -> list[Image.Image]:
+        heart = getattr(self._result.measurements, "whole_heart", None)
+        if heart is None or self._result.edits.is_rejected:
+            return []
+        names = [name for name in SEGMENT_FIGURES if name in heart.segments]
+        return [bullseye(heart, name, min(TILE), (0, 0, 0), rgb(WHITE)) for name in names[:1]]
+
+    def overview(self) -> Image.Image:
+        # Those with both phases come first, so that each pair shares a row.
+        clips = sorted((tiles.key_frames for tiles in self._clips.values()), key=len, reverse=True)
+        tiles = [*(tile for clip in clips for tile in clip), *self._planes, *self._bullseyes()]
+        lines = _footer(self._result)
+        picture = _sheet(tiles, _COLUMNS, _FOOTER_LINE * len(lines) + 8)
+        for row, line in enumerate(lines, -len(lines)):
+            write(picture, (6, picture.height + row * _FOOTER_LINE), line, size=16)
+        return picture
+
+    def _key_frames(self, clip: str) -> Image.Image:
+        return _sheet(self._clips[clip].key_frames, 1)
+
+    def for_page(self) -> dict[str, Callable[[], Image.Image]]:
+        """How to draw each, by its file's name."""
+        pictures: dict[str, Callable[[], Image.Image]] = {}
+        for clip, record in self._result.views.items():
+            pictures[KEY_FRAMES.format(clip)] = partial(self._key_frames, clip)
+            if record.systole is not None:
+                pictures[BEAT.format(clip)] = self._clips[clip].beat
+        if any(map(self._result.placement.is_placed, self._result.views)):
+            pictures[PLANES] = lambda: self._planes[0]
+        return pictures

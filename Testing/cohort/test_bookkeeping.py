@@ -129,7 +129,7 @@ def test_damage_in_an_earlier_runs_exam_does_not_stop_the_report(stills, out):
     for name in ("result.json", "overview.png"):
         (out / "echo" / name).write_bytes(b'{"verdict": 3}')
     assert run_cohort([stills / "exam1/A4C.dcm"], out)[0].error is None
-    assert rows(out)["echo"]["edv_ml"] == edv and (out / "report.html").read_text().count("<img") == 2
+    assert rows(out)["echo"]["edv_ml"] == edv and (out / "report.html").read_text().count('class="clips"') == 2
 
 
 def test_a_damaged_archive_is_made_again_unless_it_held_corrections(exam, out):

@@ -77,7 +77,8 @@ def test_exams_are_accepted_or_rejected_and_the_list_table_and_report_follow(use
     assert not (rows[first]["edv_ml"] or rows[first]["edv_ml_low"] or rows[third]["ef_percent"])
     assert rows[third]["edv_ml"] and rows[third]["rejected"] == "ef_percent: foreshortened"
     page = (output / "report.html").read_text(encoding="utf-8")
-    assert "exam: &lt;b&gt;lung&lt;/b&gt;, not heart" in page and "accepted" in page and page.count("<img") == 3
+    assert "exam: &lt;b&gt;lung&lt;/b&gt;, not heart" in page and "accepted" in page
+    assert page.count('class="clips"') == 3
     user.logic.openResults(output)
     assert user.result.name == second
     user.press("Previous")
