@@ -10,6 +10,7 @@ _PUBLIC = {
     "load_result": "storage.folder",
     "save_result": "storage.folder",
     "export_result": "exports.exporting",
+    "compare_outputs": "evaluation.paired_figures",
     "Models": "networks.models",
     "Options": "reading.options",
     "FileOptions": "reading.options",

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from FocusPoseLib.errors import InputError
+from FocusPoseLib.exports.kinds import DEFAULT_KINDS, EXPORTS
 from FocusPoseLib.geometry.views import VIEWS
 from FocusPoseLib.version import VERSION
 
@@ -67,6 +68,30 @@ def _parser() -> argparse.ArgumentParser:
     refit = commands.add_parser("refit", help="show what the installed models would change in saved results")
     refit.add_argument("results", nargs="+", type=Path, metavar="DIR", help="a result's folder, or an output folder")
     refit.add_argument("--save", action="store_true", help="save the new figures, and keep the old ones beside them")
+
+    export = commands.add_parser("export", help="write saved results in the formats of other programs")
+    export.add_argument("results", nargs="+", type=Path, metavar="DIR", help="a result's folder, or an output folder")
+    export.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="gets a folder for each exam")
+    export.add_argument(
+        "--kinds",
+        nargs="+",
+        choices=EXPORTS,
+        default=DEFAULT_KINDS,
+        metavar="KIND",
+        help=f"any of {', '.join(EXPORTS)} (default: all but DICOM, which carries the patient's identity)",
+    )
+    export.add_argument("--sources", type=Path, metavar="DIR", help="the files that were analysed, for the DICOM kinds")
+
+    compare = commands.add_parser("compare", help="bias, limits of agreement and ICC between two sets of figures")
+    compare.add_argument("first", type=Path, metavar="DIR", help="an output folder")
+    compare.add_argument(
+        "second",
+        type=Path,
+        nargs="?",
+        metavar="DIR_OR_CSV",
+        help="another, or reference values (default: compare the automatic figures with the corrected ones)",
+    )
+    compare.add_argument("-o", "--output", type=Path, metavar="DIR", help="for the tables and Bland-Altman plots")
 
     inspect = commands.add_parser("inspect", parents=[files], help="show how files are read")
     inspect.add_argument("files", nargs="+", type=Path, metavar="FILE")

@@ -87,6 +87,40 @@ def refit(arguments: Namespace) -> int:
     return int(failed)
 
 
+def export(arguments: Namespace) -> int:
+    from FocusPoseLib.cohort.refit import results_in
+    from FocusPoseLib.exports.exporting import checked_kinds, export_result
+    from FocusPoseLib.exports.sources import SourceFolder
+    from FocusPoseLib.storage.folder import load_result
+
+    needs_sources = any(kind.carries_identity for kind in checked_kinds(arguments.kinds, bool(arguments.sources)))
+    if arguments.sources and not needs_sources:
+        raise InputError("--sources is only for the DICOM exports; ask for them with --kinds dicom-sr dicom-seg")
+    folders, failed = results_in(arguments.results), False
+    sources = SourceFolder(arguments.sources) if needs_sources else None
+    for folder in tqdm(folders, unit="exam", disable=None, leave=False):
+        output = arguments.output / folder.name
+        try:
+            exported = export_result(load_result(folder), output, arguments.kinds, sources)
+        except InputError as error:
+            failed = True
+            tqdm.write(f"focuspose: {error}", file=sys.stderr)
+            continue
+        tqdm.write(f"{folder.name}: {len(exported.files)} files -> {output}")
+        for kind, reason in exported.skipped.items():
+            tqdm.write(f"  No {kind}: {reason}")
+    return int(failed)
+
+
+def compare(arguments: Namespace) -> None:
+    from FocusPoseLib.evaluation.paired_figures import compare_outputs
+
+    comparison = compare_outputs(arguments.first, arguments.second)
+    print(comparison.table, *comparison.remarks, sep="\n\n")
+    if arguments.output:
+        print(f"\n{len(comparison.save(arguments.output))} files -> {arguments.output}")
+
+
 def demo(arguments: Namespace) -> int:
     from FocusPoseLib.evaluation.comparison import errors_against, mean_pose_errors
     from FocusPoseLib.resources import SAMPLE_EXAM, SAMPLE_TRUTH

@@ -1,5 +1,6 @@
 """Fits saved results again with the installed models, on request."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -17,6 +18,11 @@ def _result_folders(path: Path) -> list[Path]:
     return folders
 
 
+def results_in(paths: Sequence[Path]) -> list[Path]:
+    """Each path is a result's folder or an output folder."""
+    return list(dict.fromkeys(Path(os.path.abspath(folder)) for path in paths for folder in _result_folders(path)))
+
+
 def _refit(folder: Path, save: bool) -> str:
     old = load_result(folder)
     if not old.models_changed:
@@ -32,7 +38,7 @@ def _refit(folder: Path, save: bool) -> str:
 
 def refit_results(paths: Sequence[Path], save: bool) -> Iterator[tuple[Path, str | InputError]]:
     """What changes in each result, or why it cannot be opened."""
-    folders = [folder.absolute() for path in paths for folder in _result_folders(path)]
+    folders = results_in(paths)
     for folder in folders:
         try:
             with saving(folder) if save else nullcontext():

@@ -55,12 +55,16 @@ def _automatic_cells(report: dict[str, Any]) -> dict[str, Any]:
     return cells | {"automatic_models": _made_by(automatic)["models"]}
 
 
-def _review_cells(report: dict[str, Any]) -> dict[str, str]:
+def _review_cells(report: dict[str, Any]) -> dict[str, Any]:
     """A result.json from the first release says only whether it was reviewed."""
     review = report.get("review") or {"state": ACCEPTED * report["reviewed"]}
     reasons = {"exam": review["reason"]} if review["state"] == REJECTED else {}
     reasons |= report.get("rejected_views", {}) | report.get("rejected_figures", {})
-    return {"review": review["state"], "rejected": "; ".join(f"{part}: {why}" for part, why in reasons.items())}
+    return {
+        "review": review["state"],
+        "rejected": "; ".join(f"{part}: {why}" for part, why in reasons.items()),
+        "rejected_figures": list(report.get("rejected_figures", ())),
+    }
 
 
 def state_text(row: dict[str, Any]) -> str:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.estimation.result import Result
-from FocusPoseLib.exports.kinds import DEFAULT_KINDS, EXPORTS, NothingToExport
+from FocusPoseLib.exports.kinds import DEFAULT_KINDS, EXPORTS, ExportKind, NothingToExport
+from FocusPoseLib.exports.sources import SourceFolder
 from FocusPoseLib.new_files import write_new_files
 
 
@@ -17,16 +19,37 @@ class Exported:
     skipped: dict[str, str]  # the kinds that this result cannot give, and why
 
 
-def export_result(
-    result: Result, folder: Path | str, kinds: Iterable[str] = DEFAULT_KINDS, sources: Path | str | None = None
-) -> Exported:
-    """Writes nothing if `folder` holds any of the files already. The DICOM kinds need `sources`, the exam's folder."""
-    writers, skipped = {}, {}
-    for name in dict.fromkeys([kinds] if isinstance(kinds, str) else kinds):
+def checked_kinds(names: Iterable[str], has_sources: bool) -> list[ExportKind]:
+    kinds = []
+    for name in dict.fromkeys([names] if isinstance(names, str) else names):
         if name not in EXPORTS:
             raise InputError(f"{name!r} is not an export; use {', '.join(EXPORTS)}")
+        if EXPORTS[name].carries_identity and not has_sources:
+            raise InputError(f"{name} takes the study's identity from the source files, so give their folder too")
+        kinds.append(EXPORTS[name])
+    return kinds
+
+
+def export_result(
+    result: Result,
+    folder: Path | str,
+    kinds: Iterable[str] = DEFAULT_KINDS,
+    sources: Path | str | SourceFolder | None = None,
+) -> Exported:
+    """Writes nothing if `folder` holds any of the files already. The DICOM kinds need `sources`, the exam's folder."""
+    wanted = checked_kinds(kinds, bool(sources))
+    if result.edits.is_rejected:
+        return Exported([], {kind.name: "the exam is rejected" for kind in wanted})
+
+    @cache
+    def source_tags() -> dict:
+        return (sources if isinstance(sources, SourceFolder) else SourceFolder(sources or "")).dicom_tags(result)
+
+    writers, skipped = {}, {}
+    for kind in wanted:
+        files = import_module(f"{__package__}.{kind.writer}").files
         try:
-            writers |= import_module(f"{__package__}.{EXPORTS[name].writer}").files(result)
+            writers |= files(result, source_tags()) if kind.carries_identity else files(result)
         except NothingToExport as reason:
-            skipped[name] = str(reason)
+            skipped[kind.name] = str(reason)
     return Exported(write_new_files(writers, Path(folder)), skipped)

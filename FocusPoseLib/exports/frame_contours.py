@@ -31,6 +31,10 @@ def _key_contours(result: Result, clip: str) -> dict[int, np.ndarray]:
     return {frame: labels for frame, labels in found if frame is not None and labels is not None}
 
 
+def corrected_frames(result: Result, clip: str) -> set[int | None]:
+    return {result.views[clip].key_frame(phase) for view, phase in result.edits.redrawn if view == clip}
+
+
 def traced_frames(result: Result, clip: str) -> list[int]:
     every = result.views[clip].frame_contours
     return sorted(_key_contours(result, clip)) if every is None else list(range(len(every.values)))

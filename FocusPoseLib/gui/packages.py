@@ -16,6 +16,7 @@ from FocusPoseLib.exports.kinds import EXPORT_PACKAGES
 from FocusPoseLib.resources import RESOURCES
 
 DECODERS = {"av", "pyjpegls"}  # offered when a file needs one, and never a condition of Apply
+PLOTS = {"matplotlib"}  # only the command draws them
 KEPT = ("numpy", "pillow", "pydicom", "scipy", "simpleitk", "torch")  # pip must not replace these in Slicer
 OPENCV = "opencv-python-headless"
 OTHER_OPENCVS = ("opencv-python", "opencv-contrib-python", "opencv-contrib-python-headless")  # all unpack into cv2/
@@ -60,7 +61,7 @@ class Packages:
 
     @property
     def forNetworks(self) -> list[str]:
-        return [str(each) for each in self._requirements() if each.name not in DECODERS | EXPORT_PACKAGES]
+        return [str(each) for each in self._requirements() if each.name not in DECODERS | EXPORT_PACKAGES | PLOTS]
 
     @property
     def lackingForNetworks(self) -> list[str]:
