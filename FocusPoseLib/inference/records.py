@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from FocusPoseLib.anatomy.beats import Beat, beat_phases, with_lengths
+from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE, Beat, beat_phases, with_lengths
 from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.calibration import Calibration
 from FocusPoseLib.geometry.coordinates import OnGrid, PixelGrid
@@ -18,6 +18,7 @@ from FocusPoseLib.geometry.pose import PoseBelief
 from FocusPoseLib.geometry.views import Pair
 
 KEY_PHASES = ("ed", "es")
+OTHER_FRAME = "frame "
 ACCEPTED, REJECTED = "accepted", "rejected"
 # The names under which a person's points are given and stored.
 BORDERS = {
@@ -105,7 +106,22 @@ class ViewRecord:
         return self.grid.to_mm(self.grid.centre_px)
 
     def key_frame(self, phase: str) -> int | None:
+        """`phase` is `ed` or `es` or, for a correction whose frame is no longer either, such as `frame 12`."""
+        if phase.startswith(OTHER_FRAME):
+            return int(phase.removeprefix(OTHER_FRAME))
         return self.frame if phase == "ed" else self.systole
+
+    def place_in_beat(self, phase: str) -> tuple[float, int]:
+        """That frame's phase from 0 to 1, and the number of its beat."""
+        frame = self.key_frame(phase)
+        at = {"ed": 0.0, "es": SYSTOLE_PHASE}.get(phase, self.frame_phases[frame])
+        return float(at), max(int(self.frame_beats[frame]), 0)
+
+    def traced(self, phase: str) -> np.ndarray | None:
+        """That frame's automatic contours, on the file's pixels."""
+        if phase in KEY_PHASES or (frames := self.frame_contours) is None:
+            return self.contours.get(phase)
+        return replace(frames, values=frames.values[self.key_frame(phase)]).at(self.grid.all_mm())
 
     @property
     def key_frames(self) -> list[int]:
