@@ -139,7 +139,9 @@ def _parser() -> argparse.ArgumentParser:
     evaluate = commands.add_parser("evaluate", parents=[sources], help="measure accuracy against baselines")
     evaluate.add_argument("what", nargs="*", default=["poses"], help=f"any of {EVALUATIONS} (default: poses)")
     evaluate.add_argument("--split", choices=("test", "validation"), default="test")
-    evaluate.add_argument("--sheets", type=Path, metavar="DIR", help="where real writes its contact sheets")
+    evaluate.add_argument(
+        "--sheets", type=Path, metavar="DIR", help="for the contact sheets of real, and the plot of contours"
+    )
 
     benchmark = commands.add_parser("benchmark", help="time every stage beside the paper's pipeline written plainly")
     benchmark.add_argument("--quick", action="store_true", help="small inputs only")

@@ -12,10 +12,13 @@ import SimpleITK as sitk
 from tqdm import tqdm
 
 from FocusPoseLib.anatomy.labels import Contour
+from FocusPoseLib.estimation.figures import FIGURES
 from FocusPoseLib.estimation.simpson import biplane_volume_ml
+from FocusPoseLib.evaluation.agreement import Agreement, agreement_table
+from FocusPoseLib.evaluation.bland_altman import write_bland_altman
 from FocusPoseLib.evaluation.tables import dice, share, table, worst_if_withheld
 from FocusPoseLib.evaluation.trial import Trial, result_or_none, still_record
-from FocusPoseLib.files import itk_name
+from FocusPoseLib.files import itk_name, replacing
 from FocusPoseLib.geometry.coordinates import PixelGrid
 from FocusPoseLib.inference.records import KEY_PHASES
 from FocusPoseLib.networks.models import Models
@@ -29,6 +32,8 @@ BEAT = ("es", "ed", "ed", "es", "es", "ed", "ed", "es")
 FRAME_MS = 200
 WRONG_SCALES = (0.5, 0.67, 1.5)
 APICAL = {"A4C": "4CH", "A2C": "2CH"}
+SIDES = ("FocusPose", "experts")
+PLOT = "camus-agreement.png"
 
 Masks = Mapping[str, np.ndarray]  # by key phase
 
@@ -68,6 +73,22 @@ def _edv_and_ef(masks: Masks, grid: PixelGrid) -> tuple[float, float]:
     return edv, 100 * (1 - esv / edv)
 
 
+def _found_and_true(tracings: Sequence[Tracing]) -> tuple[np.ndarray, np.ndarray]:
+    """Each (tracing, EDV or EF)."""
+    found = [_edv_and_ef(each.automatic if each.is_used else {}, each.grid) for each in tracings]
+    return np.array(found), np.array([_edv_and_ef(each.experts, each.grid) for each in tracings])
+
+
+def single_plane_agreements(tracings: Sequence[Tracing]) -> dict[str, Agreement]:
+    """No EDV for A2C, whose spacing is only assumed."""
+    agreements = {}
+    for view, name, column in (("A4C", "ef_percent", 1), ("A4C", "edv_ml", 0), ("A2C", "ef_percent", 1)):
+        if group := [each for each in tracings if each.view == view]:
+            found, true = (side[:, column].tolist() for side in _found_and_true(group))
+            agreements[f"{view} {FIGURES[name].label}"] = Agreement(FIGURES[name], found, true)
+    return agreements
+
+
 def single_plane_table(tracings: Sequence[Tracing]) -> str:
     def cells(found: np.ndarray, true: np.ndarray) -> list[object]:
         errors = found[:, 1] - true[:, 1], 100 * (found[:, 0] / true[:, 0] - 1)
@@ -77,8 +98,7 @@ def single_plane_table(tracings: Sequence[Tracing]) -> str:
     rows = []
     for view in APICAL:
         if group := [each for each in tracings if each.view == view]:
-            true = np.array([_edv_and_ef(each.experts, each.grid) for each in group])
-            found = np.array([_edv_and_ef(each.automatic if each.is_used else {}, each.grid) for each in group])
+            found, true = _found_and_true(group)
             constant = np.broadcast_to(np.median(true, axis=0), true.shape)
             rows.append([view, *cells(found, true), share(each.has_right_phases for each in group)])
             rows.append([f"{view}, baseline: the experts' median", *cells(constant, true), ""])
@@ -154,6 +174,11 @@ def contour_tables(trial: Trial) -> Iterator[str]:
     whole = [pair for pair in pairs.values() if len(pair) == len(KEY_PHASES)]
     tracings = [trace_cine(pair, trial.models) for pair in tqdm(whole, disable=None, leave=False)]
     yield single_plane_table(tracings)
+    agreements = single_plane_agreements(tracings)
+    yield agreement_table("Agreement in the same real cines.", agreements, SIDES)
+    if trial.sheets:
+        with replacing(trial.sheets / PLOT) as scratch:
+            write_bland_altman({f"CAMUS {name}": each for name, each in agreements.items()}, SIDES, scratch)
     yield _dice_table(tracings)
     yield _scale_table([pair["ed"] for pair in whole if pair["ed"].view == "A4C"], trial.models)
     originals = sorted(trial.folder("camus/original").glob("patient????"))[: trial.count]

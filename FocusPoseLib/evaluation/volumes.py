@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from FocusPoseLib.estimation.figures import FIT, figures_from
 from FocusPoseLib.estimation.measurements import SYSTOLIC_FIGURES
+from FocusPoseLib.evaluation.agreement import Agreement, agreement_table
 from FocusPoseLib.evaluation.tables import share, table, worst_if_withheld
 from FocusPoseLib.evaluation.trial import Case, Trial
 
@@ -50,6 +52,14 @@ def _volume_table(title: str, measured: list[tuple[dict, dict, dict]]) -> str:
     )
 
 
+def _agreement_table(measured: list[tuple[dict, dict, dict]]) -> str:
+    agreements = {}
+    for name, figure in figures_from(FIT).items():
+        if pairs := [(figures[name], truth[name]) for figures, _, truth in measured if truth.get(name) is not None]:
+            agreements[figure.label] = Agreement(figure, *zip(*pairs, strict=True))
+    return agreement_table("Agreement of the 3D fit in the same exams.", agreements, ("FocusPose", "truth"))
+
+
 def _measured(case: Case) -> tuple[dict, dict, dict]:
     return case.result.measurements.figures, case.result.measurements.intervals, case.truth
 
@@ -69,6 +79,7 @@ def volume_tables(trial: Trial) -> Iterator[str]:
             near_diastole.append(within_a_frame[record.frame])
             by_first_frame.append(within_a_frame[0])
     yield _volume_table(trial.describe(len(measured), "cine exams"), measured)
+    yield _agreement_table(measured)
     yield table(
         "End-diastole within one frame, in the same clips.",
         ["From the cavity", "Taking the first frame"],
@@ -76,4 +87,6 @@ def volume_tables(trial: Trial) -> Iterator[str]:
     )
     yield _volume_table(trial.describe(len(trial.stills), "still exams"), [_at_rest(case) for case in trial.stills])
     for name, cases in trial.outside.items():
-        yield _volume_table(name, [_measured(case) for case in cases])
+        measured = [_measured(case) for case in cases]
+        yield _volume_table(name, measured)
+        yield _agreement_table(measured)

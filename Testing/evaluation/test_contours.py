@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from FocusPoseLib.anatomy.labels import Contour
-from FocusPoseLib.evaluation.contours import Tracing, single_plane_table, trace_cine
+from FocusPoseLib.evaluation.contours import Tracing, single_plane_agreements, single_plane_table, trace_cine
 from FocusPoseLib.geometry.coordinates import PixelGrid
 from FocusPoseLib.training.camus import CamusFrame
 
@@ -20,6 +20,8 @@ def test_ef_error_has_a_sign_and_a_withheld_patient_scores_as_the_worst():
     row = single_plane_table([exact, low, replace(exact, is_used=False)]).splitlines()[4].split(" | ")
     assert np.allclose([float(cell) for cell in row[1:5]], [10, -7.5, 0, 0], atol=0.3)
     assert row[5] == "66.7% (2/3)"
+    agreement = single_plane_agreements([exact, low, replace(exact, is_used=False)])["A4C EF"]
+    assert abs(agreement.bias.value + 7.5) < 0.3 and agreement.gaps[0]["withheld"] == 1
 
 
 def test_the_phases_are_found_in_a_cine_of_two_repeated_frames(sample, models):
