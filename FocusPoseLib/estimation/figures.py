@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 Value = TypeVar("Value")
 CALIPERS, FIT, SIMPSON, TIMING, INDEXED = "calipers", "fit", "simpson", "timing", "indexed"
 ADVICE, CURVE, SEGMENT = "advice", "curve", "segment"
+NINETY_PERCENT = 1.645  # SDs of a normal distribution
 
 
 class Estimate(NamedTuple):

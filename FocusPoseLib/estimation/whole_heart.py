@@ -9,6 +9,7 @@ from FocusPoseLib.anatomy.labels import Contour
 
 # The meshes by name, each with its label in CONTOUR_STYLES. `lv_wall` is the LV's outer surface.
 CHAMBERS = {"lv": Contour.LV, "lv_wall": Contour.LV_WALL, "la": Contour.LA, "rv": Contour.RV, "ra": Contour.RA}
+STEPS_PER_MM = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +18,11 @@ class Mesh:
 
     vertices: np.ndarray  # (phase, vertex, 3) in RAS
     faces: np.ndarray  # (face, 3), wound outwards
+
+    @classmethod
+    def rounded(cls, vertices: np.ndarray, faces: np.ndarray) -> "Mesh":
+        """To the steps in which it is stored, so that it opens exactly as it was."""
+        return cls((np.round(vertices * STEPS_PER_MM) / STEPS_PER_MM).astype(np.float32), faces)
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ from FocusPoseLib.plain import plain
 from FocusPoseLib.reading.clip import Clip, clip_from_array
 from FocusPoseLib.simulation.bmode import Acquisition
 from FocusPoseLib.simulation.cohort import SimulatedExam
-from FocusPoseLib.simulation.truth import true_calipers, true_volumes
+from FocusPoseLib.simulation.truth import true_calipers, true_figures
 
 SCREEN = (360, 480)
 BEAT_MS = 860.0
@@ -94,7 +94,7 @@ def write_dicom(recording: Recording, path: Path, study: str, quality: int = 85)
 def exam_truth(exam: SimulatedExam, recordings: dict[str, Recording]) -> dict[str, Any]:
     """Laid out like result.json."""
     poses = {view: recording.acquisition.probe.pose for view, recording in recordings.items()}
-    views, lines, figures = {}, [], dict[str, float | None](true_volumes(exam.patient))
+    views, lines, figures = {}, [], true_figures(exam.patient)
     for view, recording in recordings.items():
         grid = recording.grid
         views[view] = {

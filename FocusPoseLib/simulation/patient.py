@@ -129,7 +129,7 @@ class Patient:
         self.heart, self.disease = heart, disease
         self._warp = _shape_warp(heart, disease, rng, modes)
         self._set_frame(_stretch(disease, rng), heart.apex)
-        self._scar = (unit(rng.normal(size=3) - (0, 0, 0.7)) * (24, 24, 38)).astype(np.float32)
+        self.scar = (unit(rng.normal(size=3) - (0, 0, 0.7)) * (24, 24, 38)).astype(np.float32)
         self._long_axis_share = rng.uniform(0.2, 0.33)
         self._outer_share = rng.uniform(0.08, 0.17)
         self.surroundings_seed = int(rng.integers(2**31))
@@ -197,7 +197,7 @@ class Patient:
         tapered = muscle * np.clip((material[..., 2] - np.float32(self.heart.apex[2] - 8)) / 32, 0.25, 1)
         inward = np.float32(disease.hypertrophy_mm / 2)
         if real_inward is None:
-            working = 1 - np.float32(disease.akinesia) * near(self._scar, 28) if disease.akinesia else 1
+            working = 1 - np.float32(disease.akinesia) * near(self.scar, 28) if disease.akinesia else 1
             inward = inward + np.float32(self._thickening_mm * squeeze) * working
             below_base = np.float32(self.heart.mitral.centre[2]) - material[..., 2]
             inward = np.minimum(inward, 6 + np.maximum(below_base, 0) / 4)  # the base stays open
