@@ -18,6 +18,7 @@ from FocusPoseLib.inference.selection import Selection, check_one_patient, consi
 from FocusPoseLib.networks.models import Models
 from FocusPoseLib.reading.clip import Clip, open_clip
 from FocusPoseLib.reading.discovery import ExamFiles, find_exams
+from FocusPoseLib.reading.file_options import body_of
 from FocusPoseLib.reading.options import FileOptions, Options
 from FocusPoseLib.reading.patient_names import is_named_after_patient
 from FocusPoseLib.storage.numbering import UNNAMED, file_numbers, numbered
@@ -73,6 +74,7 @@ def analyse_sources(
     if method not in METHODS:
         raise InputError(f"{method!r} is not a method; use {' or '.join(METHODS)}")
     models, progress = models or Models(), progress or (lambda share, task: None)
+    body = body_of(source.options for source in sources.values())
     models.load()
     selection = Selection()
     for index, (file, source) in enumerate(sources.items()):
@@ -109,6 +111,7 @@ def analyse_sources(
         notes=(*selection.notes, *phase_notes),
         passed_over=selection.passed_over,
         analysed_by=networks_in(models.folder),
+        listed_body=body,
     )
     return result if method == "joint" else by_the_paper(result, models)
 

@@ -10,6 +10,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from FocusPoseLib.anatomy.body import Body
 from FocusPoseLib.cohort.folders import FAILURE, is_numbered
 from FocusPoseLib.cohort.likeness import share_shown
 from FocusPoseLib.errors import InputError
@@ -17,6 +18,7 @@ from FocusPoseLib.estimation.provenance import installed_fit, networks_in
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.files import write_whole
 from FocusPoseLib.reading.discovery import ExamFiles
+from FocusPoseLib.reading.file_options import body_of
 from FocusPoseLib.reading.naming import view_in_name
 from FocusPoseLib.reading.options import Options
 from FocusPoseLib.storage.archive import DamagedResultError
@@ -59,11 +61,16 @@ class Task:
         was_numbered = is_numbered(self.folder.name) and self.folder.name != self.exam.name
         return file_numbers(self.exam.names) if self.numbered or was_numbered else {}
 
+    def body_over(self, stored: Result | None) -> Body:
+        """A run without the table keeps what an earlier one was told."""
+        given = body_of(self.options.for_file(path) for path in self.exam.files)
+        return (stored.listed_body if stored else Body()).overridden_by(given)
+
     @cached_property
     def request(self) -> str:
         """Of what was asked for: the files' contents and the settings."""
         files = [
-            _digest(digest, view_in_name(path.name), self.options.for_file(path).given)
+            _digest(digest, view_in_name(path.name), self.options.for_file(path).of_image.given)
             for digest, path in zip(self.digests, self.exam.files, strict=True)
         ]
         return _digest(sorted(files), self.method)
@@ -119,7 +126,10 @@ def _kept(task: Task, stored: Result | None) -> Outcome | None:
             remark = "It was corrected or reviewed, so it is kept as it was saved; `focuspose refit` fits it again"
         else:
             error = "Its corrected or reviewed result is kept; use another output folder for the new files or settings"
-    mend_result(stored, task.folder)
+    if error is None and task.body_over(stored) != stored.listed_body:
+        save_result(replace(stored, listed_body=task.body_over(stored)), task.folder)
+    else:
+        mend_result(stored, task.folder)
     return Outcome(task.exam, task.folder, error, remark)
 
 
@@ -143,7 +153,7 @@ def _bring_up_to_date(task: Task, progress: Progress | None) -> Outcome:
             return kept
         if stored and (not stored.inputs or _answers(stored, task)):
             result = result.succeeding(stored)
-        save_result(result, task.folder)
+        save_result(replace(result, listed_body=task.body_over(stored)), task.folder)
     return Outcome(task.exam, task.folder)
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from FocusPoseLib.anatomy.body import Body
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.estimation import edit_checks
 from FocusPoseLib.estimation.carried_edits import carried_edits
@@ -20,6 +21,7 @@ from FocusPoseLib.estimation.fitting import fit_one_heart
 from FocusPoseLib.estimation.measurements import Measurements
 from FocusPoseLib.estimation.placement import Placement
 from FocusPoseLib.estimation.provenance import Provenance, installed_fit
+from FocusPoseLib.estimation.reference_ranges import INDEXED_FROM, Range, indexed, reference_ranges
 from FocusPoseLib.estimation.rejected_clips import PlacementAmongRejected, fit_of
 from FocusPoseLib.estimation.reported import EarlierFigures, Reported, SavedMeasurements, SavedPlacement
 from FocusPoseLib.geometry.solver import Solution
@@ -61,6 +63,7 @@ class Result:
     saved: Reported | None = None  # what it reported when it was saved, which holds until an edit
     earlier: tuple[EarlierFigures, ...] = ()  # under other models, oldest first
     automatic: EarlierFigures | None = None  # what it said before its first correction, under the models of that day
+    listed_body: Body = field(default_factory=Body)  # from the options; `edits.body` is what a person typed
 
     @property
     def kept(self) -> Result:
@@ -89,17 +92,28 @@ class Result:
         return SavedMeasurements(placement, self.saved) if self.saved else Measurements(placement)
 
     def stands(self, figure: str) -> bool:
-        """Whether neither the figure nor the whole exam is rejected."""
-        return not (self.edits.is_rejected or figure in self.edits.rejected_figures)
+        """Whether neither the figure, nor the one that it indexes, nor the whole exam is rejected."""
+        return not (self.edits.is_rejected or self.edits.rejected_figures.keys() & {figure, INDEXED_FROM.get(figure)})
+
+    @property
+    def body(self) -> Body:
+        return self.listed_body.overridden_by(self.edits.body)
+
+    @property
+    def reference_ranges(self) -> dict[str, Range]:
+        return reference_ranges(self.body)
 
     @property
     def figures(self) -> dict[str, float | None]:
-        """Those of `measurements`, with None for any that is rejected."""
-        return {name: value if self.stands(name) else None for name, value in self.measurements.figures.items()}
+        """Those of `measurements` and those indexed to the body, with None for any that is rejected."""
+        figures = self.measurements.figures | {"bsa_m2": self.body.surface_m2}
+        figures |= {name: each.value for name, each in indexed(self.measurements.intervals, self.body).items()}
+        return {name: value if self.stands(name) else None for name, value in figures.items()}
 
     @property
     def intervals(self) -> dict[str, Estimate]:
-        return {name: estimate for name, estimate in self.measurements.intervals.items() if self.stands(name)}
+        intervals = self.measurements.intervals | indexed(self.measurements.intervals, self.body)
+        return {name: estimate for name, estimate in intervals.items() if self.stands(name)}
 
     @property
     def automatic_figures(self) -> Mapping[str, float | None]:
@@ -241,6 +255,12 @@ class Result:
             remove=points is None,
         )
 
+    def with_body(
+        self, height_cm: float | None = None, weight_kg: float | None = None, sex: str | None = None
+    ) -> Result:
+        """For indexed figures and reference ranges. Where one is None, that of the options holds."""
+        return self.with_edits(body=Body.of(height_cm, weight_kg, sex))
+
     def with_reviewed(self, reviewed: bool = True, by: str = "") -> Result:
         """Accepts the exam, or takes any review back. With a name, the time is kept too."""
         return self.with_edits(review=_review(ACCEPTED, "", by) if reviewed else None)
@@ -276,6 +296,7 @@ class Result:
             automatic=self._automatic_beside(edits),
             fingerprint=earlier.fingerprint,
             inputs=earlier.inputs,
+            listed_body=earlier.listed_body.overridden_by(self.listed_body),
             adjusted=bool(earlier.fingerprint),
         )
         return result.succeeding(earlier), lost

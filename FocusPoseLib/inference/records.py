@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE, Beat, beat_phases, with_lengths
+from FocusPoseLib.anatomy.body import Body
 from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.calibration import Calibration
 from FocusPoseLib.geometry.coordinates import OnGrid, PixelGrid
@@ -205,6 +206,7 @@ class Edits:
     border_points: Mapping[tuple[str, str, str], np.ndarray] = field(default_factory=dict)
     # By view and key phase, then by name
     landmarks: Mapping[tuple[str, str], Mapping[str, np.ndarray]] = field(default_factory=dict)
+    body: Body = field(default_factory=Body)
 
     @property
     def reviewed(self) -> bool:
@@ -236,7 +238,7 @@ class Edits:
         return bool(self.lines or self.redrawn or self.calipers)
 
     def __bool__(self) -> bool:
-        return bool(self.corrected or self.review or self.rejected_clips or self.rejected_figures)
+        return bool(self.corrected or self.review or self.rejected_clips or self.rejected_figures or self.body)
 
     def fit_alike(self, other: Edits) -> bool:
         """Whether the two are the same evidence for the fit, as they are when only a review tells them apart."""

@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, get_args
 
+from FocusPoseLib.anatomy.body import Body
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.geometry.views import OTHER, VIEWS
 from FocusPoseLib.reading.header import Spacing
@@ -26,6 +27,10 @@ class FileOptions:
     frame: int | None = None  # end-diastole
     systole: int | None = None  # the end-systolic frame
     beat: int | None = None  # the only one to measure; all three count from 0
+    # These are the patient's, so one file of an exam gives them for all.
+    height_cm: float | None = None
+    weight_kg: float | None = None
+    sex: str | None = None
 
     def __post_init__(self) -> None:
         if self.view not in (None, OTHER, *VIEWS):
@@ -39,6 +44,7 @@ class FileOptions:
                 raise InputError(f"a {'beat' if field == 'beat' else 'frame'} must be 0 to {MAX_FRAMES - 1}")
         if self.systole is not None and self.systole == self.frame:
             raise InputError("end-diastole and end-systole must be different frames")
+        object.__setattr__(self, "sex", self.body.sex)
 
     @classmethod
     def parse(cls, field: str, text: str) -> "FileOptions":
@@ -54,6 +60,15 @@ class FileOptions:
         """What is said about the beat."""
         return {field: value for field, value in self.given.items() if field in ("frame", "systole", "beat")}
 
+    @property
+    def body(self) -> Body:
+        return Body.of(self.height_cm, self.weight_kg, self.sex)
+
+    @property
+    def of_image(self) -> "FileOptions":
+        """Without the patient's, which change no analysis."""
+        return replace(self, **vars(Body()))
+
     def overridden_by(self, other: "FileOptions") -> "FileOptions":
         return replace(self, **other.given)
 
@@ -62,6 +77,22 @@ class FileOptions:
             if self.given.get(field, value) != value:
                 raise InputError(f"this file is given two different values for {field}")
         return self.overridden_by(other)
+
+
+def body_of(options: Iterable[FileOptions]) -> Body:
+    """From those of an exam's files."""
+    given: dict[str, Any] = {}
+    for field, value in (pair for each in options for pair in vars(each.body).items()):
+        if value is not None and given.setdefault(field, value) != value:
+            raise InputError(f"This exam's files are given two different values for {field}")
+    return Body(**given)
+
+
+def _parse_size(what: str, unit: str, text: str) -> float:
+    match = re.fullmatch(rf"\+?(\d{{1,9}}(?:[.,]\d*)?)\s*(?:{unit})?", text.lower())
+    if not match:
+        raise InputError(f"{text!r} is not a {what}; give a number of {unit}")
+    return float(match[1].replace(",", "."))
 
 
 def _parse_spacing(text: str) -> Spacing:
@@ -86,4 +117,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "frame": partial(_parse_number, "frame"),
     "systole": partial(_parse_number, "frame"),
     "beat": partial(_parse_number, "beat"),
+    "height_cm": partial(_parse_size, "height", "cm"),
+    "weight_kg": partial(_parse_size, "weight", "kg"),
+    "sex": str,
 }

@@ -101,6 +101,11 @@ class Options:
                     f"the spacing for {name} fits files in {len(matched[entry])} exams, and scale differs between "
                     f"clips; give each with its folder, as in {exams[min(matched[entry])].root.name}/{name}"
                 )
+            if len(matched[entry]) > 1 and entry.options.body:
+                raise InputError(
+                    f"the height, weight or sex for {name} fits {len(matched[entry])} exams; give each with its "
+                    "own folder or one of its files"
+                )
             if matched[entry]:
                 continue
             if not entry.from_table:
@@ -113,7 +118,12 @@ class Options:
             raise InputError("no row of the table names an image of these exams")
 
     def _matching(self, path: Path) -> list[_Entry]:
+        """An entry that speaks only of the patient may name a folder above the file."""
         given, real = _parts(os.path.abspath(path)), _parts(os.path.realpath(path))
+        above = (entry for up in range(1, min(len(given), len(real))) for entry in self._at(given[:-up], real[:-up]))
+        return [*(entry for entry in above if not entry.options.of_image.given), *self._at(given, real)]
+
+    def _at(self, given: _Parts, real: _Parts) -> list[_Entry]:
         entries = dict.fromkeys(entry for name in (given[-1], real[-1]) for entry in self._by_name.get(name, ()))
         return [entry for entry in entries if entry.whole == real or given[-len(entry.tail) :] == entry.tail]
 

@@ -17,8 +17,13 @@ _COLUMNS = {
     "frame": "frame",
     "systole": "systole",
     "beat": "beat",
+    # A bare height could be the picture's.
+    "heightcm": "height_cm",
+    "weightkg": "weight_kg",
+    "sex": "sex",
+    "gender": "sex",
 }
-_NEEDS = "a column 'file' and one of 'view', 'spacing_mm', 'flip', 'frame', 'systole', 'beat'"
+_NEEDS = f"a column 'file' and one of {', '.join(map(repr, vars(FileOptions())))}"
 
 
 def read_table(path: Path) -> dict[str, FileOptions]:

@@ -8,6 +8,7 @@ Raise it too for a new kind of edit, which an earlier release would drop without
 from dataclasses import fields
 
 from FocusPoseLib.anatomy.beats import Beat
+from FocusPoseLib.anatomy.body import Body
 from FocusPoseLib.calibration import Calibration
 from FocusPoseLib.estimation.figures import Estimate
 from FocusPoseLib.estimation.placement import LineState
@@ -112,6 +113,12 @@ SOLUTION = record(Solution, ("poses", "poses", by_name(POSE)), ("covariance", "c
 # A person's work
 
 REVIEW = record(Review, ("state", "state", TEXT), ("reason", "reason", TEXT), ("by", "by", TEXT), ("at", "at", TEXT))
+BODY = record(
+    Body,
+    ("height_cm", "height_cm", optional(NUMBER)),
+    ("weight_kg", "weight_kg", optional(NUMBER)),
+    ("sex", "sex", optional(TEXT)),
+)
 EDITS = record(
     Edits,
     ("lines", "lines", by_key(PAIR, optional(POINTS))),
@@ -122,6 +129,7 @@ EDITS = record(
     ("review", "review", optional(REVIEW)),
     ("rejected_clips", "rejected_clips", by_name(TEXT)),
     ("rejected_figures", "rejected_figures", by_name(TEXT)),
+    ("body", "body", BODY),
 )
 
 # What was reported
@@ -188,4 +196,5 @@ RESULT = record(
     ("reported", "saved", optional(REPORTED)),
     ("earlier", "earlier", list_of(EARLIER)),
     ("automatic", "automatic", optional(EARLIER)),
+    ("listed_body", "listed_body", BODY),
 )

@@ -5,9 +5,11 @@ from contextlib import suppress
 import pytest
 from reading.made_files import write_picture
 
+from FocusPoseLib.anatomy.body import Body
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.geometry.views import OTHER
 from FocusPoseLib.reading.discovery import find_exams
+from FocusPoseLib.reading.file_options import body_of
 from FocusPoseLib.reading.options import FileOptions, Options
 from FocusPoseLib.reading.table import read_table
 
@@ -117,3 +119,17 @@ def test_any_text_gives_options_or_an_input_error(table):
             Options(table=table(f"file,spacing_mm,frame\n{text}")).check([])
         with suppress(InputError):
             Options.from_arguments(spacings=[text]).check([])
+
+
+def test_the_table_gives_a_body_by_an_exams_folder_or_any_of_its_files(exams, table):
+    options = Options(table=table('File,Height (cm),Weight [kg],Sex\none,172,"70,5 kg",F\ntwo/a.png,,90,unknown\n'))
+    options.check(exams)
+    bodies = [body_of(map(options.for_file, exam.files)) for exam in exams]
+    assert bodies == [Body(172, 70.5, "female"), Body(weight_kg=90)]
+
+
+def test_a_body_is_never_lent_to_another_exam_or_given_twice(exams, table):
+    with pytest.raises(InputError, match="fits 2 exams"):
+        Options(table=table("file,sex\na.png,m\n")).check(exams)
+    with pytest.raises(InputError, match="two different values for weight_kg"):
+        body_of([FileOptions(weight_kg=70), FileOptions(weight_kg=80)])
