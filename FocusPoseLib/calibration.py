@@ -12,6 +12,7 @@ from FocusPoseLib.errors import InputError
 from FocusPoseLib.files import write_whole
 
 CALIBRATION_FILE = "calibration.json"
+RETIRED = ("doubtful_chi_square", "least_lvid_ratio", "most_lvid_ratio")  # older model folders still hold these
 
 
 @dataclass(frozen=True)
@@ -24,31 +25,25 @@ class Calibration:
     # The `refusal_score` above which a file that nobody named is refused.
     most_other_chance: float = 0.5
 
-    # Each is passed by about one sound view in a hundred; a view that passes one is a misfit.
+    # Each is passed by about one sound view in a hundred; the trust in a view is halved there.
     least_confidence: float = 0.02  # `ViewRecord.confidence`
     widest_border_mm: float = 5.0  # the median spread of the LV cavity's border
-    most_chi_square: float = 2.5  # `SurfaceFit.chi_squares`
+    most_chi_square: float = 2.5  # `HeartFit.chi_squares`
 
     # Likewise for PLAX's calipers, which are then withheld.
     least_caliper_confidence: float = 0.1
     widest_caliper_mm: float = 5.0  # their mean spread in the key frames
-
-    # PLAX is a misfit too when it shows both of these milder signs: a chi-square that one sound view in twenty passes,
-    # and an LVIDd, over the width of the LV that the other views show (`lvid_ratio`), that one in five is outside.
-    doubtful_chi_square: float = 1.15
-    least_lvid_ratio: float = 0.76
-    most_lvid_ratio: float = 0.98
 
     # The `ViewRecord.contraction` above which a still is plainly not end-diastole: at least halfway to end-systole.
     most_contraction: float = 0.5
 
     # What the mean of an exam's `chi_squares` usually is. Above it, automatic contours are trusted less.
     usual_chi_square: float = 0.9
-    # No sound exam's `SurfaceFit.shape_chi_square` reaches this. Above it, the shape is taken for no heart.
+    # No sound exam's `HeartFit.shape_chi_square` reaches this. Above it, the shape is taken for no heart.
     most_shape_chi_square: float = 110.0
 
-    # By judgement. The network's poses already allow for the prior, and its lines for its poses. These widen their
-    # spreads so that the same evidence does not count three times, and the bounds are fitted with them in place.
+    # By judgement. The network's poses, like the paper's lines, already allow for the prior. These widen their
+    # spreads so that the same evidence does not count twice, and the bounds are fitted with them in place.
     pose_widening: float = 1.25
     line_widening: float = 1.5
     misfit_widening: float = 2.0
@@ -80,13 +75,14 @@ class Calibration:
         if not (folder / CALIBRATION_FILE).exists():
             return cls()
         try:
-            loaded = cls(**json.loads((folder / CALIBRATION_FILE).read_bytes()))
+            stored = dict(json.loads((folder / CALIBRATION_FILE).read_bytes()).items())
+            loaded = cls(**{name: value for name, value in stored.items() if name not in RETIRED})
             numbers = asdict(loaded)
             numbers |= numbers.pop("shared_spreads")
             for name, value in numbers.items():
                 if not (isinstance(value, int | float) and 0 <= value < math.inf):
                     raise ValueError(f"{name} must be a number that is not negative")
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, AttributeError) as error:
             raise InputError(f"The {CALIBRATION_FILE} of {folder.name} cannot be used: {error}") from error
         return loaded
 

@@ -6,12 +6,11 @@ from functools import partial
 from pathlib import Path
 
 from FocusPoseLib.errors import InputError
-from FocusPoseLib.estimation.fitting import fit_one_heart
 from FocusPoseLib.estimation.plausibility import with_phases_checked
 from FocusPoseLib.estimation.provenance import networks_in
 from FocusPoseLib.estimation.result import Result
-from FocusPoseLib.geometry.views import PAPER_VIEWS, VIEWS
-from FocusPoseLib.inference.evidence import joint_lines, paper_lines
+from FocusPoseLib.geometry.views import PAPER_VIEWS
+from FocusPoseLib.inference.evidence import paper_lines
 from FocusPoseLib.inference.gathering import MOST_OF_A_VIEW, gather_evidence
 from FocusPoseLib.inference.scales import with_sound_scales
 from FocusPoseLib.inference.selection import Selection, check_one_patient, consider
@@ -99,15 +98,11 @@ def analyse_sources(
         raise InputError(
             "No view could be used. " + "; ".join(reasons[:3]) + ("; and more" if len(reasons) > 3 else "")
         )
-    progress(0.95, "Finding the lines")
+    progress(0.95, "Fitting the heart")
     records, phase_notes = with_phases_checked({view: seen.record for view, seen in evidence.items()})
-    records, fitted = fit_one_heart(records)
-    lines = joint_lines({view: seen for view, seen in evidence.items() if view in VIEWS}, fitted.poses, models)
     result = Result(
         name,
         records,
-        lines,
-        fitted,
         notes=(*selection.notes, *phase_notes),
         passed_over=selection.passed_over,
         analysed_by=networks_in(models.folder),
@@ -120,13 +115,11 @@ def by_the_paper(result: Result, models: Models) -> Result:
     """The same images, placed by the method of Freitas et al. alone."""
     if missing := [view for view in PAPER_VIEWS if view not in result.views]:
         raise InputError(f"The triplets method needs all five views, and this exam has no {' or '.join(missing)}")
-    records = {view: replace(result.views[view], predicted=None) for view in PAPER_VIEWS}
+    records = {view: result.views[view] for view in PAPER_VIEWS}
     passed_over = dict(result.passed_over) | {
         record.file: f"the triplets method has no place for {view}"
         for view, record in result.views.items()
         if view not in PAPER_VIEWS
     }
     lines = paper_lines(records, models)
-    return replace(
-        result, views=records, lines=lines, fitted=None, method="triplets", passed_over=passed_over, saved=None
-    )
+    return replace(result, views=records, lines=lines, method="triplets", passed_over=passed_over, saved=None)

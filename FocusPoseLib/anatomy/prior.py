@@ -5,10 +5,11 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from FocusPoseLib.geometry.pose import Pose, PoseBelief
 from FocusPoseLib.geometry.solver import Solution
-from FocusPoseLib.geometry.views import VIEWS
+from FocusPoseLib.geometry.views import VIEWS, view_of
 from FocusPoseLib.resources import MODELS
 
 PRIOR_FILE = "pose_prior.json"
@@ -36,3 +37,16 @@ def joint_prior(views: tuple[str, ...]) -> Solution:
 def pose_prior() -> dict[str, PoseBelief]:
     """Each view by itself."""
     return {view: PoseBelief(joint_prior(VIEWS).poses[view], joint_prior((view,)).covariance) for view in VIEWS}
+
+
+def usual_poses(clips: tuple[str, ...]) -> Solution:
+    """The prior ties the first clips of the views together. A further clip strays by itself."""
+    firsts = tuple(clip for clip in clips if clip == view_of(clip))
+    if firsts == clips:
+        return joint_prior(clips)
+    further = {clip: pose_prior()[view_of(clip)] for clip in clips if clip not in firsts}
+    parts = [*([joint_prior(firsts)] if firsts else []), Solution.of(further)]
+    poses = {clip: pose for part in parts for clip, pose in part.poses.items()}
+    rows = [6 * list(poses).index(clip) + row for clip in clips for row in range(6)]
+    covariance = block_diag(*(part.covariance for part in parts))
+    return Solution({clip: poses[clip] for clip in clips}, covariance[np.ix_(rows, rows)])

@@ -47,7 +47,7 @@ def neighbours(points: np.ndarray, surfaces: np.ndarray | int) -> tuple[np.ndarr
     return entries, x * y * z, np.stack([y * z, x * z, x * y], axis=2) * (2 * _CORNERS - 1) / STEP_MM
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SurfaceModel:
     """Fields are flat over (Surface, grid point). The first modes shape the heart at end-diastole; the last
     MOTION_MODES are the change from there to any other phase."""

@@ -55,29 +55,34 @@ class Borders:
         return Borders(*(getattr(self, each.name)[chosen] for each in fields(self)))
 
 
+def find_borders_in_frames(
+    labels: np.ndarray, grid: PixelGrid, outline: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each point's place, surface and frame. Where a contour ends only because the sector does, there is no border."""
+    members = np.zeros(256, np.uint8)
+    for surface, inside in SURFACE_LABELS.items():
+        members[inside] |= 1 << surface
+    flat, edges, kinds = labels.ravel(), [], []
+    for stride, half_step in ((1, (0, 0, 0.5)), (labels.shape[2], (0, 0.5, 0))):
+        changes = np.flatnonzero(flat[:-stride] != flat[stride:])
+        crossed = members[flat[changes]] ^ members[flat[changes + stride]]
+        change, kind = np.nonzero(np.unpackbits(crossed[:, None], axis=1, count=len(Surface), bitorder="little"))
+        edges.append(np.column_stack(np.unravel_index(changes[change], labels.shape)) + half_step)
+        kinds.append(kind)
+    places, surfaces = np.concatenate(edges), np.concatenate(kinds)
+    points, frames = grid.to_mm(places[:, :0:-1]), places[:, 0].astype(int)
+    cells = (np.floor(points / POINT_GAPS_MM[surfaces, None]) @ (1, 4096) * len(Surface) + surfaces) * len(labels)
+    _, first, cell = np.unique(cells + frames, return_index=True, return_inverse=True)
+    points = np.column_stack([np.bincount(cell, axis) for axis in points.T]) / np.bincount(cell)[:, None]
+    kept = (points @ outline[:, :2].T + outline[:, 2]).max(axis=1) < -SECTOR_MARGIN_MM
+    return points[kept], surfaces[first][kept], frames[first][kept]
+
+
 def find_borders(
     labels: np.ndarray, grid: PixelGrid, outline: np.ndarray, spread_maps: OnGrid | None = None
 ) -> Borders:
-    """Where a contour ends only because the sector does, there is no border.
-
-    There is one of `spread_maps` for each surface; contours without them are taken as drawn by hand.
-    """
-    members = np.zeros((256, len(Surface)), bool)
-    for surface, inside in SURFACE_LABELS.items():
-        members[inside, surface] = True
-    width, flat = labels.shape[1], labels.ravel()
-    edges, kinds = [], []
-    for stride, half_step in ((1, (0.5, 0)), (width, (0, 0.5))):
-        changes = np.flatnonzero(flat[:-stride] != flat[stride:])
-        change, kind = np.nonzero(members[flat[changes]] != members[flat[changes + stride]])
-        edges.append(np.column_stack(np.divmod(changes[change], width)[::-1]) + half_step)
-        kinds.append(kind)
-    points, surfaces = grid.to_mm(np.concatenate(edges)), np.concatenate(kinds)
-    cells = np.floor(points / POINT_GAPS_MM[surfaces, None]) @ (1, 4096) * len(Surface) + surfaces
-    _, first, cell = np.unique(cells, return_index=True, return_inverse=True)
-    points = np.column_stack([np.bincount(cell, axis) for axis in points.T]) / np.bincount(cell)[:, None]
-    kept = (points @ outline[:, :2].T + outline[:, 2]).max(axis=1) < -SECTOR_MARGIN_MM
-    points, surfaces = points[kept], surfaces[first][kept]
+    """There is one of `spread_maps` for each surface; contours without them are taken as drawn by hand."""
+    points, surfaces, _ = find_borders_in_frames(labels[None], grid, outline)
     if spread_maps is None:
         return Borders.of(points, surfaces, HAND_SPREAD_MM, by_hand=True)
     return Borders.of(points, surfaces, spread_maps.at(points)[surfaces, np.arange(len(points))])

@@ -1,133 +1,258 @@
-"""Which views' contours a heart is fitted to, and how much each counts."""
+"""Fits one beating heart, and each clip's pose, scale and timing, to all of an exam's evidence.
 
-from collections.abc import Mapping
+The automatic evidence is fitted first. Every result, edited or not, then takes the same further steps from there, so a
+slight edit changes it slightly, and the order of the edits does not matter.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
-from FocusPoseLib.anatomy.calipers import caliper_lengths
-from FocusPoseLib.anatomy.surface_model import Surface
-from FocusPoseLib.anatomy.ventricle_model import surface_vertices
-from FocusPoseLib.estimation.borders import Borders, find_borders
-from FocusPoseLib.estimation.placement import Placement
-from FocusPoseLib.estimation.surface_fit import SurfaceFit, fit_surfaces
-from FocusPoseLib.estimation.volumes import basal_width
-from FocusPoseLib.geometry.solver import Solution
-from FocusPoseLib.inference.records import KEY_PHASES, Edits, ViewRecord, calibration_of
+from FocusPoseLib.anatomy.motion import HEART_UNKNOWNS
+from FocusPoseLib.anatomy.prior import pose_prior, usual_poses
+from FocusPoseLib.anatomy.surface_model import Surface, SurfaceModel
+from FocusPoseLib.estimation.clip_evidence import ClipEvidence, clip_evidence, fading, from_key_phase
+from FocusPoseLib.estimation.fit_terms import (
+    CLIP_UNKNOWNS,
+    DELAY,
+    SCALE,
+    BorderTerms,
+    LandmarkTerms,
+    Rows,
+    State,
+)
+from FocusPoseLib.estimation.heart_fit import COUNTS, HeartFit, Standing
+from FocusPoseLib.estimation.sections import aligned_to_landmarks
+from FocusPoseLib.estimation.trust import Part, Quadratic, judged
+from FocusPoseLib.geometry.coordinates import PixelGrid
+from FocusPoseLib.geometry.pose import Pose, PoseBelief
+from FocusPoseLib.geometry.solver import LineEvidence, Problem, Solution, solve_poses
+from FocusPoseLib.geometry.views import Pair, view_of
+from FocusPoseLib.inference.records import Edits, ViewRecord, calibration_of
 
-FEWEST_CAVITY_POINTS = 8  # about 40 mm of border; the smallest cavity in PSAX has more
-LEAST_TRUST = 0.25  # by judgement: a view that was named for us counts even where the network doubts it
 ANOTHER_HEART = "does not fit the heart that the other views show"
-
-
-def _automatic_borders(record: ViewRecord, phase: str) -> Borders:
-    return find_borders(record.contours[phase], record.grid, record.outline, record.border_spreads_mm[phase])
-
-
-def _cavity_spread(borders: Borders) -> float:
-    return float(np.median(borders.spreads_mm[borders.surfaces == Surface.LV_INNER]))
-
-
-def _shows_an_lv(borders: Borders) -> bool:
-    return bool((borders.surfaces == Surface.LV_INNER).sum() >= FEWEST_CAVITY_POINTS)
-
-
-def border_spread(record: ViewRecord) -> float | None:
-    """What `widest_border_mm` is compared with; None if no LV is traced."""
-    borders = _automatic_borders(record, "ed")
-    return _cavity_spread(borders) if _shows_an_lv(borders) else None
-
-
-def _fault(borders: Borders, widest_mm: float) -> str | None:
-    if not _shows_an_lv(borders):
-        return "shows no LV"
-    return "has LV borders too unclear to trace" if _cavity_spread(borders) > widest_mm else None
+SCALE_SDS = {
+    "file": 0.002,
+    "user": 0.03,
+    "estimated": 0.15,
+}  # of the logarithm; a depth is typed to the half centimetre
+DELAY_SD = 0.03  # of a beat: about one frame
+FIRST_SLACKS = (3, 2, 1, 1)  # one for each step; at first, every point is far from the mean shape
+FURTHER_STEPS, MOST_STEPS = 3, 12
+SETTLED = 3.0  # a step's squared length in SDs, over all the unknowns
+ENOUGH_BY_HAND = 2.5  # points: three place a plane
+_HEART = slice(0, HEART_UNKNOWNS)
+_FIXED = 1e-3
 
 
 @dataclass(frozen=True)
-class UsableBorders:
-    diastole: dict[str, Borders]
-    systole: dict[str, Borders]
-    trust: dict[str, float]
-    drawn: frozenset[str]  # the views with contours set by hand
-    usual_chi_square: float
-
-    @classmethod
-    def of(cls, views: Mapping[str, ViewRecord], edits: Mapping[tuple[str, str], np.ndarray]) -> "UsableBorders":
-        """What a person drew always counts; the network's contours do unless their view is a misfit or withheld."""
-        found: dict[str, dict[str, Borders]] = {phase: {} for phase in KEY_PHASES}
-        trust = {view: max(record.confidence, LEAST_TRUST) for view, record in views.items()}
-        for view, record in views.items():
-            for phase in KEY_PHASES:
-                if (view, phase) in edits:
-                    borders, trust[view] = find_borders(edits[view, phase], record.grid, record.outline), 1.0
-                elif phase in record.contours and not (record.misfit or record.withheld):
-                    borders = _automatic_borders(record, phase)
-                else:
-                    continue
-                if not _fault(borders, record.calibration.widest_border_mm):
-                    found[phase][view] = borders
-        systole = {view: borders for view, borders in found["es"].items() if view in found["ed"]}
-        drawn = frozenset(view for view, _ in edits)
-        return cls(found["ed"], systole, trust, drawn, calibration_of(views).usual_chi_square)
-
-    def fit(self, solution: Solution) -> SurfaceFit | None:
-        """Contours that fit badly are worse than they look, as on real scans, and would wrench the poses.
-        The fit is then repeated with less trust in the automatic ones."""
-        if not self.diastole:
-            return None
-        fit = fit_surfaces(solution, self.diastole, self.systole, self.trust)
-        excess = float(np.mean(list(fit.chi_squares.values()))) / self.usual_chi_square
-        if excess <= 1:
-            return fit
-        trust = {view: share / (1 if view in self.drawn else excess**3) for view, share in self.trust.items()}
-        return replace(fit_surfaces(solution, self.diastole, self.systole, trust), chi_squares=fit.chi_squares)
+class _Step:
+    state: State
+    length: float
+    rows: Rows
+    cost: Quadratic
+    without_lines: Solution | None = None  # these two only where lines are set by hand
+    solution: Solution | None = None
 
 
-def _own_misfit(record: ViewRecord) -> str | None:
-    if record.confidence < record.calibration.least_confidence:
-        return "does not look like that view"
-    return _fault(_automatic_borders(record, "ed"), record.calibration.widest_border_mm)
+class _Fitter:
+    def __init__(self, views: Mapping[str, ViewRecord], edits: Edits, model: SurfaceModel):
+        self.clips, self.records, self.model = tuple(views), list(views.values()), model
+        self.limits, self.lines = calibration_of(views), edits.lines
+        self.evidence: list[ClipEvidence] = [clip_evidence(clip, record, edits) for clip, record in views.items()]
+        self.terms = BorderTerms(model, self.evidence), LandmarkTerms(model, self.evidence)
+        self.beforehand = np.array([np.prod(list(each.doubts.values())) for each in self.evidence])
+        self.usable = np.array([not record.withheld for record in self.records])
+        self.chi_squares, self.suiting = np.zeros(len(views)), np.ones(len(views))
+        self.free_scales = np.array([not record.is_calibrated for record in self.records])
+        own = HEART_UNKNOWNS + CLIP_UNKNOWNS * np.arange(len(views))
+        self.own = [slice(start, start + CLIP_UNKNOWNS) for start in own]
+        self.poses, self.scales, self.delays = (own[:, None] + np.arange(6)).ravel(), own + SCALE, own + DELAY
 
+    @property
+    def weights(self) -> np.ndarray:
+        """Where the contours of all clips fit ill, they are worse than they look, and count for less."""
+        trust = self.beforehand * self.suiting * self.usable
+        excess = trust @ self.chi_squares / max(trust.sum(), 1e-9) / self.limits.usual_chi_square
+        return trust / max(excess, 1)
 
-def lvid_ratio(views: Mapping[str, ViewRecord], start: Solution) -> float | None:
-    """The calipers' LVIDd over the width of the LV that at least two other calibrated views show."""
-    plax = views.get("PLAX")
-    if plax is None or plax.calipers is None or plax.calipers_withheld or not plax.is_calibrated:
-        return None
-    others = UsableBorders.of({view: each for view, each in views.items() if view != "PLAX" and each.is_calibrated}, {})
-    if len(others.diastole) < 2 or (fit := others.fit(start)) is None:
-        return None
-    lvid = caliper_lengths(plax.grid.to_mm(plax.calipers[plax.frame]))[1]
-    return float(lvid / basal_width(surface_vertices(fit.diastole, Surface.LV_INNER)))
+    def beliefs(self) -> list[Solution]:
+        """The network's poses, widened where its contours do not hold, and the textbook's."""
+        limits, predicted = self.limits, {}
+        for clip, each, trust in zip(self.clips, self.evidence, self.beforehand * self.suiting, strict=True):
+            if belief := each.record.predicted:
+                widening = limits.misfit_widening + trust * (limits.pose_widening - limits.misfit_widening)
+                predicted[clip] = PoseBelief(belief.pose, belief.covariance * widening**2 / max(each.agreement, 1e-3))
+        return [usual_poses(self.clips), *([Solution.of(predicted)] if predicted else [])]
 
+    def start(self) -> State:
+        usual, *predicted = self.beliefs()
+        first = {clip: pose_prior()[view_of(clip)].pose for clip in self.clips} | (predicted or [usual])[0].poses
+        return State.at(list(first.values()))
 
-def _is_another_plax(views: Mapping[str, ViewRecord], fit: SurfaceFit, start: Solution) -> bool:
-    """A smaller heart's PLAX fits nearly as well as a cut off the axis. Neither gives this heart's diameter."""
-    limits, own = calibration_of(views), fit.chi_squares.get("PLAX", 0.0)
-    others = [chi_square for view, chi_square in fit.chi_squares.items() if view != "PLAX"]
-    if own < max([limits.doubtful_chi_square, *others]) or (ratio := lvid_ratio(views, start)) is None:
-        return False
-    return not limits.least_lvid_ratio <= ratio <= limits.most_lvid_ratio
+    def restarted(self, state: State) -> State:
+        """A clip that was traced wrongly starts again from its textbook pose, laid on a person's landmarks."""
+        rotations, origins, log_scales = state.rotations.copy(), state.origins.copy(), state.log_scales.copy()
+        for index, (clip, each) in enumerate(zip(self.clips, self.evidence, strict=True)):
+            is_lost = min(self.beforehand[index], self.suiting[index]) < COUNTS
+            if is_lost and (laid := aligned_to_landmarks(self.model, state.heart, clip, each)):
+                seen = laid[0].inverse()
+                rotations[index], origins[index], log_scales[index] = seen.rotation, seen.translation, np.log(laid[1])
+        return replace(state, rotations=rotations, origins=origins, log_scales=log_scales)
 
+    def _prior(self, state: State) -> Quadratic:
+        size = HEART_UNKNOWNS + CLIP_UNKNOWNS * len(self.clips)
+        values, spreads = np.zeros(size), np.ones(size)
+        values[_HEART], values[self.scales], values[self.delays] = state.heart, state.log_scales, state.delays
+        spreads[self.scales] = [SCALE_SDS[record.scale_source] for record in self.records]
+        # A scale that was estimated from a tracing of something else says little.
+        spreads[self.scales] *= 3 ** (self.free_scales * (1 - self.beforehand * self.suiting))
+        spreads[self.delays] = [DELAY_SD if each.beats else _FIXED for each in self.evidence]
+        hessian = np.diag(spreads**-2)
+        # Typed scales may disagree, but are not all drawn towards a heart of the usual size.
+        weights = self.weights * ~self.free_scales / spreads[self.scales] ** 2 + 1e-9 * ~self.free_scales
+        mean = weights / max(weights.sum(), 1e-12) / _FIXED
+        hessian[np.ix_(self.scales, self.scales)] += np.outer(mean, mean)
+        gradient = hessian @ values
+        _, gradient[self.poses], hessian[np.ix_(self.poses, self.poses)] = Problem(
+            self.clips, [], self.beliefs()
+        ).linearise(state.rotations, state.origins, np.zeros(0))
+        return Quadratic(gradient, hessian)
 
-def fit_one_heart(views: Mapping[str, ViewRecord]) -> tuple[dict[str, ViewRecord], Solution]:
-    """The views with the misfits marked, and the poses at which one heart fits the automatic contours of the rest."""
-    views = {view: replace(record, misfit=_own_misfit(record)) for view, record in views.items()}
-    while True:
-        start, usable = Placement(views, {}, Edits(), "joint").solution, UsableBorders.of(views, {})
-        if (fit := usable.fit(start)) is None:
-            return views, start
-        if _is_another_plax(views, fit, start):
-            views["PLAX"] = replace(views["PLAX"], misfit=ANOTHER_HEART)
-            continue
-        # Of two views, either may be the wrong one.
-        if max(fit.chi_squares.values()) < calibration_of(views).most_chi_square or len(fit.chi_squares) < 3:
-            return views, fit.solution
-        # A wrong view spoils the fit of its sound neighbours too, so the blame leans to the least clear one.
-        blame = {
-            view: chi_square * _cavity_spread(usable.diastole[view]) / usable.trust[view]
-            for view, chi_square in fit.chi_squares.items()
+    def _parts(self, rows: Rows, by_hand: bool) -> list[Part]:
+        parts, weights = [], rows.shares * rows.inlying
+        for index, own in enumerate(self.own):
+            chosen = (rows.clips == index) & (rows.by_hand == by_hand)
+            roots = np.sqrt(weights[chosen]).astype(np.float32)
+            jacobian, residuals = rows.jacobian[chosen] * roots[:, None], rows.residuals[chosen] * roots
+            misfit = float(residuals @ residuals / max(rows.shares[chosen].sum(), 1e-9))
+            parts.append(Part(_HEART, own, residuals @ jacobian, (jacobian.T @ jacobian).astype(float), misfit))
+        return parts
+
+    def _shown(self, state: State) -> tuple[dict[str, Pose], np.ndarray]:
+        """The poses as they are shown, and the factor on each clip's grid. A typed scale is shown as it was typed."""
+        scales = np.exp(state.log_scales * self.free_scales)
+        origins = state.origins * scales[:, None] ** (1, 1, 0)
+        seen = zip(self.clips, state.rotations, origins, strict=True)
+        return {clip: Pose(rotation, origin).inverse() for clip, rotation, origin in seen}, scales
+
+    def step(self, state: State, slack: float = 1, judge: bool = False) -> _Step:
+        rows = Rows.joined([terms.rows(state, slack) for terms in self.terms])
+        automatic, by_hand = self._parts(rows, False), self._parts(rows, True) if rows.by_hand.any() else []
+        rest = self._prior(state).plus(by_hand, np.ones(len(by_hand)))
+        if judge:
+            is_alone = max(each.hand_points for each in self.evidence) < ENOUGH_BY_HAND
+            beforehand = self.beforehand * self.usable
+            self.chi_squares, self.suiting = judged(rest, automatic, beforehand, is_alone, self.limits)
+        cost = rest.plus(automatic, self.weights)
+        step = cost.step
+        if not self.lines:
+            return _Step(state.moved(step), float(step @ cost.hessian @ step), rows, cost)
+        # Lines are far from linear, so their own solver moves the poses, and all else follows them.
+        covariance, unlined = np.linalg.inv(cost.hessian), state.moved(step)
+        without_lines, scales = self._solution(unlined, covariance), self._shown(unlined)[1]
+        solution = solve_poses([without_lines], hand_lines(self.lines, self._grids(scales)))
+        moves = [solution.poses[clip].offset_from(without_lines.poses[clip]) for clip in self.clips]
+        moves = (np.array(moves) / scales[:, None] ** (0, 0, 0, 1, 1, 0)).ravel()
+        follows = covariance[:, self.poses] @ np.linalg.solve(covariance[np.ix_(self.poses, self.poses)], moves)
+        length = float((step + follows) @ cost.hessian @ (step + follows))
+        return _Step(unlined.moved(follows), length, rows, cost, without_lines, solution)
+
+    def _grids(self, scales: np.ndarray) -> dict[str, PixelGrid]:
+        return {
+            clip: each.grid.scaled(scale) for clip, each, scale in zip(self.clips, self.records, scales, strict=True)
         }
-        worst = max(blame, key=blame.__getitem__)
-        views[worst] = replace(views[worst], misfit=ANOTHER_HEART)
+
+    def _solution(self, state: State, covariance: np.ndarray) -> Solution:
+        poses, scales = self._shown(state)
+        factors = (scales[:, None] ** (0, 0, 0, 1, 1, 0)).ravel()
+        return Solution(poses, covariance[np.ix_(self.poses, self.poses)] * np.outer(factors, factors))
+
+    def _standing(self, index: int, rows: Rows) -> Standing:
+        evidence, own = self.evidence[index], rows.by_hand & (rows.clips == index)
+        doubts = evidence.doubts | {ANOTHER_HEART: self.suiting[index]}
+        held = rows.shares[own] @ rows.inlying[own] / max(rows.shares[own].sum(), 1e-9)
+        by_hand = held * fading(ENOUGH_BY_HAND / max(evidence.hand_points, 1e-3), 8)
+        automatic = float(self.beforehand[index] * self.suiting[index])
+        return Standing(automatic, float(by_hand), min(doubts, key=doubts.__getitem__))
+
+    def _beat_departures(self, rows: Rows, covariance: np.ndarray) -> np.ndarray:
+        """The first beats of all the clips are taken together, then the second, and so on."""
+        by_clip = []
+        for index, (own, weight) in enumerate(zip(self.own, self.weights, strict=True)):
+            chosen = (rows.clips == index) & (rows.beats >= 0) & ~rows.by_hand
+            in_beat = (np.unique(rows.beats[chosen])[:, None] == rows.beats[chosen]) * rows.shares[chosen]
+            sizes = in_beat.sum(axis=1)
+            whole = sizes >= 0.6 * sizes.max(initial=0)
+            if whole.sum() > 1 and weight > 0:
+                pulls = (in_beat[whole] * (rows.inlying * rows.residuals)[chosen]) @ rows.jacobian[chosen]
+                pulls *= weight * sizes.sum() / sizes[whole, None]
+                by_clip.append((pulls.mean(axis=0) - pulls) @ covariance[np.r_[_HEART, own], _HEART])
+        beats = np.arange(max(map(len, by_clip), default=0))
+        return sum((each[beats % len(each)] for each in by_clip), np.zeros((len(beats), HEART_UNKNOWNS)))
+
+    def finished(self, last: _Step) -> HeartFit:
+        covariance, scales = np.linalg.inv(last.cost.hessian), self._shown(last.state)[1]
+        solution = self._solution(last.state, covariance)
+        standings = [self._standing(index, last.rows) for index in range(len(self.clips))]
+        automatic = self.beforehand * self.suiting * self.usable
+        borders, systolic = {}, []
+        for clip, each, trust, scale in zip(self.clips, self.evidence, automatic, scales, strict=True):
+            own, counted = each.borders, np.where(each.borders.by_hand, 1, trust)
+            borders[clip] = replace(own, points=own.points * scale, shares=own.shares * counted)
+            at_systole = (own.surfaces == Surface.LV_INNER) & (from_key_phase(own.phases, "es") < 0.1)
+            systolic.append((at_systole & (counted >= COUNTS)).sum() >= ENOUGH_BY_HAND)
+        return HeartFit(
+            self.model,
+            last.state.heart,
+            covariance[_HEART, _HEART],
+            replace(solution, covariance=last.solution.covariance) if last.solution else solution,
+            last.without_lines or solution,
+            dict(zip(self.clips, scales.tolist(), strict=True)),
+            dict(zip(self.clips, standings, strict=True)),
+            {
+                clip: max(float(own), each.by_hand)
+                for clip, own, each in zip(self.clips, automatic, standings, strict=True)
+            },
+            borders,
+            any(systolic),
+            dict(zip(self.clips, self.chi_squares.tolist(), strict=True)),
+            self.limits.most_shape_chi_square,
+            self._beat_departures(last.rows, covariance),
+        )
+
+
+def hand_lines(lines: Mapping[Pair, np.ndarray | None], grids: Mapping[str, PixelGrid]) -> list[LineEvidence]:
+    return [
+        LineEvidence(*pair, grids[pair[0]].to_mm(points), by_hand=True)
+        for pair, points in lines.items()
+        if points is not None
+    ]
+
+
+@lru_cache(maxsize=1)
+def _automatic_fit(
+    clips: Sequence[tuple[str, ViewRecord]], model: SurfaceModel
+) -> tuple[State, np.ndarray, np.ndarray]:
+    """Remembered, since every edit starts from it."""
+    fitter = _Fitter(dict(clips), Edits(), model)
+    state = fitter.start()
+    for number, slack in enumerate(FIRST_SLACKS, 1):
+        state = fitter.step(state, slack, judge=number == len(FIRST_SLACKS)).state
+    return state, fitter.chi_squares, fitter.suiting
+
+
+def fit_heart(views: Mapping[str, ViewRecord], edits: Edits, model: SurfaceModel) -> HeartFit:
+    fitter = _Fitter(views, edits, model)
+    state, fitter.chi_squares, fitter.suiting = _automatic_fit(tuple(views.items()), model)
+    state = fitter.restarted(state)
+    for number in range(1, MOST_STEPS + 1):
+        last = fitter.step(state, judge=number % FURTHER_STEPS == 2)
+        state = last.state
+        if number >= FURTHER_STEPS and last.length < SETTLED:
+            break
+    return fitter.finished(last)

@@ -6,19 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE, Beat
+from FocusPoseLib.anatomy.beats import Beat
 from FocusPoseLib.anatomy.calipers import beat_indices, caliper_lengths
-from FocusPoseLib.anatomy.frame import HEART_TO_RAS
-from FocusPoseLib.anatomy.surface_model import Surface, surface_model
+from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.anatomy.ventricle_model import enclosed_ml, surface_vertices, triangles
-from FocusPoseLib.estimation.borders import Borders, find_borders
+from FocusPoseLib.estimation.clip_evidence import PHASE_OF
 from FocusPoseLib.estimation.figures import CALIPERS, FIGURES, Estimate, figures_from, reportable
-from FocusPoseLib.estimation.fitting import UsableBorders
+from FocusPoseLib.estimation.hand_borders import corrected_contours
+from FocusPoseLib.estimation.heart_fit import COUNTS, HeartFit
 from FocusPoseLib.estimation.placement import Placement
+from FocusPoseLib.estimation.sections import landmarks_in_plane, section
 from FocusPoseLib.estimation.simpson import biplane_volume_ml
-from FocusPoseLib.estimation.surface_fit import SurfaceFit, fit_phase
 from FocusPoseLib.estimation.volumes import plane_advice, ventricle_estimates
-from FocusPoseLib.geometry.pose import Pose
 from FocusPoseLib.geometry.views import BIPLANE_VIEWS
 from FocusPoseLib.inference.records import calibration_of
 
@@ -32,42 +31,59 @@ class Measurements:
     def __init__(self, placement: Placement):
         self._placement, self._views, self._edits = placement, placement.views, placement.edits
         self._limits = calibration_of(self._views)
-        self._phase_weights: dict[float, np.ndarray] = {}
+        self._contours: dict[tuple[str, str], np.ndarray | None] = {}
+
+    def section(self, view: str, phase: str) -> np.ndarray:
+        """The fitted heart in that clip's plane, on the file's pixels."""
+        fit, record = self._placement.fit, self._views[view]
+        cut = section(fit.field(PHASE_OF[phase]), fit.solution.poses[view], record.grid.scaled(fit.scales[view]))
+        return cut * (record.image > 0)
+
+    def is_retraced(self, view: str) -> bool:
+        """Whether a person's points, with the fitted heart, have taken the place of the network's tracing."""
+        if not any(clip == view for clip, _ in self._edits.redrawn):
+            return False
+        standing = self._placement.fit.standings[view]
+        return standing.automatic < COUNTS <= standing.by_hand
+
+    def uncorrected(self, view: str, phase: str) -> np.ndarray | None:
+        record = self._views[view]
+        if record.key_frame(phase) is not None and self.is_retraced(view):
+            return self.section(view, phase)
+        return record.contours.get(phase)
 
     def contours(self, view: str, phase: str) -> np.ndarray | None:
         """At `ed` or `es`, on the file's pixels, with any edit in place. A rejected clip has none."""
-        if view not in self._views:
-            return None
-        return self._edits.contours.get((view, phase), self._views[view].contours.get(phase))
+        if view in self._views and (view, phase) not in self._contours:
+            labels = self.uncorrected(view, phase)
+            self._contours[view, phase] = corrected_contours(labels, view, self._views[view], self._edits, phase)
+        return self._contours.get((view, phase))
 
-    @cached_property
-    def _borders(self) -> UsableBorders:
-        """If any usable view is calibrated, only such views count."""
-        calibrated = UsableBorders.of(
-            {view: record for view, record in self._views.items() if record.is_calibrated}, self._edits.contours
-        )
-        return calibrated if calibrated.diastole else UsableBorders.of(self._views, self._edits.contours)
+    def landmarks(self, view: str, phase: str) -> dict[str, np.ndarray]:
+        """In the file's pixels: a person's, and for the rest the network's, or the fit's where the clip is retraced."""
+        if (record := self._views.get(view)) is None or record.key_frame(phase) is None:
+            return {}
+        found = {name: landmark.point for name, landmark in record.landmarks.get(phase, {}).items()}
+        if self.is_retraced(view):
+            fit = self._placement.fit
+            cuts = landmarks_in_plane(fit.model, fit.weights(PHASE_OF[phase]), view, fit.solution.poses[view])
+            seen = {name: point / fit.scales[view] for name, point in cuts.items()}
+            inside = {name for name, point in seen.items() if (record.outline @ (*point, 1)).max() < 0}
+            found = {name: record.grid.to_pixels(point) for name, point in seen.items() if name in inside}
+        return found | dict(self._edits.landmarks.get((view, phase), {}))
 
     @property
     def measured_views(self) -> list[str]:
-        return list(self._borders.diastole)
+        return self._placement.fit.measured
 
     @property
     def is_calibrated(self) -> bool:
         """Whether the 3D surface has a true scale."""
         return any(self._views[view].is_calibrated for view in self.measured_views)
 
-    @cached_property
-    def _any_fit(self) -> SurfaceFit | None:
-        return self._borders.fit(self._placement.without_contours)
-
     @property
-    def fit(self) -> SurfaceFit | None:
-        """None also where automatic contours make a shape that is no heart."""
-        fit = self._any_fit
-        if fit is None or (fit.shape_chi_square > self._limits.most_shape_chi_square and not self._edits.contours):
-            return None
-        return fit
+    def fit(self) -> HeartFit | None:
+        return self._placement.fit if self._placement.fit.is_a_heart else None
 
     @cached_property
     def _estimates(self) -> dict[str, Estimate]:
@@ -86,36 +102,11 @@ class Measurements:
             if name not in withheld and (self.is_calibrated or not FIGURES[name].needs_scale)
         }
 
-    def _field(self, fit: SurfaceFit, phase: float) -> np.ndarray:
-        if phase == 0 or not fit.has_systole:
-            return fit.diastole
-        if np.isclose(phase, SYSTOLE_PHASE):
-            return fit.systole
-        if phase not in self._phase_weights:
-            self._phase_weights[phase] = fit_phase(fit, self._borders_at(phase), self._borders.trust)
-        return surface_model().field(self._phase_weights[phase])
-
-    def _borders_at(self, phase: float) -> dict[str, Borders]:
-        borders = {}
-        for view in self._borders.systole:
-            record = self._views[view]
-            if record.frame_contours is not None:
-                labels = record.frame_contours.values[record.loop.frames[record.loop.index_at(phase)]]
-                borders[view] = find_borders(
-                    labels, record.frame_contours.grid, record.outline, record.border_spreads_mm.get("es")
-                )
-        return borders
-
     def surfaces(self, phase: float = 0.0) -> tuple[np.ndarray, np.ndarray] | None:
         """The inner and outer vertices in RAS; see also `faces`."""
         if self.fit is None:
             return None
-        field = self._field(self.fit, phase)
-        # The fit has poses of its own, a little apart from those shown; the surface goes with the shown ones.
-        shown, fitted = self._placement.solution.poses, self.fit.solution.poses
-        to_ras = (
-            HEART_TO_RAS @ Pose.mean([fitted[view] @ shown[view].inverse() for view in self.measured_views]).inverse()
-        )
+        field, to_ras = self.fit.field(phase), self._placement.to_ras
         return to_ras.apply(surface_vertices(field, Surface.LV_INNER)), to_ras.apply(
             surface_vertices(field, Surface.LV_OUTER)
         )
@@ -127,14 +118,14 @@ class Measurements:
     @cached_property
     def cavity(self) -> np.ndarray | None:
         """The inner vertices at end-diastole, in the heart frame."""
-        return None if self.fit is None else surface_vertices(self.fit.diastole, Surface.LV_INNER)
+        return None if self.fit is None else surface_vertices(self.fit.field(), Surface.LV_INNER)
 
     @cached_property
     def volume_curve(self) -> dict[str, list[float] | None] | None:
         if self.fit is None or "ef_percent" not in self.intervals:
             return None
         volumes = np.array(
-            [enclosed_ml(surface_vertices(self._field(self.fit, phase), Surface.LV_INNER)) for phase in CYCLE_PHASES]
+            [enclosed_ml(surface_vertices(self.fit.field(phase), Surface.LV_INNER)) for phase in CYCLE_PHASES]
         )
         return {
             "phase": list(CYCLE_PHASES),
@@ -157,7 +148,7 @@ class Measurements:
                 (labels, self._views[view].grid)
                 for view in apical
                 if (labels := self.contours(view, phase)) is not None
-                and (not self._views[view].withheld or (view, phase) in self._edits.contours)
+                and (not self._views[view].withheld or view in self.measured_views)
             ]
             return biplane_volume_ml(planes) if len(planes) == 2 else None
 
@@ -171,7 +162,9 @@ class Measurements:
         record = self._views.get("PLAX")
         if record is None or frame in self._edits.calipers:
             return self._edits.calipers.get(frame)
-        if record.calipers is None or record.calipers_withheld or record.misfit or record.withheld:
+        if record.calipers is None or record.calipers_withheld or record.withheld:
+            return None
+        if self._placement.fit.standings["PLAX"].automatic < COUNTS:
             return None
         return record.calipers[frame]
 
@@ -229,7 +222,7 @@ class Measurements:
             warnings.append(f"The automatic calipers are withheld: {reason}")
         if self._grows_in_systole:
             warnings.append("ESV and EF are withheld: the traced cavity does not shrink in systole")
-        if self.fit is None and self._any_fit is not None:
+        if self.fit is None and self.measured_views:
             warnings.append("The 3D measurements are withheld: the contours do not make the shape of a heart")
         if self.fit is not None:
             if len(self.measured_views) == 1:
@@ -237,6 +230,7 @@ class Measurements:
                     f"The 3D measurements rest on {self.measured_views[0]} alone, and on the shape model for the rest"
                 )
             most = self._limits.most_chi_square
-            if far := [view for view, chi_square in self.fit.chi_squares.items() if chi_square > most]:
+            traced = [view for view in self.measured_views if not self.is_retraced(view)]
+            if far := [view for view in traced if self.fit.chi_squares[view] > most]:
                 warnings.append(f"The contours of {', '.join(far)} do not fit the LV that the other views show")
         return warnings

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations, permutations
+from itertools import combinations
 
 import numpy as np
 from scipy import ndimage
-from scipy.linalg import block_diag
 
 from FocusPoseLib.anatomy.frame import HEART_TO_RAS
-from FocusPoseLib.anatomy.prior import joint_prior, pose_prior
+from FocusPoseLib.anatomy.prior import usual_poses
+from FocusPoseLib.anatomy.surface_model import surface_model
+from FocusPoseLib.estimation.fitting import fit_heart, hand_lines
+from FocusPoseLib.estimation.heart_fit import COUNTS, HeartFit
+from FocusPoseLib.geometry.coordinates import OnGrid, PixelGrid
+from FocusPoseLib.geometry.heatmaps import crossing_heatmap, crossing_spread, line_confidence
 from FocusPoseLib.geometry.lines import chord, crossing, distances_to
-from FocusPoseLib.geometry.pose import PoseBelief
+from FocusPoseLib.geometry.pose import Pose
 from FocusPoseLib.geometry.solver import LineEvidence, Solution, solve_poses
 from FocusPoseLib.geometry.triplets import solve_triplets
 from FocusPoseLib.geometry.uncertainty import error_bounds, rank_pairs
@@ -22,13 +26,15 @@ from FocusPoseLib.geometry.views import Pair, view_of
 from FocusPoseLib.inference.records import AutomaticLine, Edits, ViewRecord, calibration_of
 
 LEFTOVER_WARNING_MM = 2.0  # by judgement: a gap that is plain to see beside the line
+HANDLE_SHARE = 0.8  # of a crossing's length, so that the ends of an automatic line lie inside the sector
+DEGREES_PER_CAVITY_DOUBT = 200.0  # by judgement: an SD of 9% in the LV's volume is `check`, and of 15% `poor`
 
 
 @dataclass(frozen=True)
 class LineState:
     """An ordered pair's line. Points are (2, 2) in the file's pixels."""
 
-    points: np.ndarray | None  # the evidence; None if there is none or it is switched off
+    points: np.ndarray | None  # what a person drags; None if there is none or it is switched off
     crossing: np.ndarray | None  # where the solved planes really cross; None if that misses the sector
     confidence: float
     residual_mm: float | None  # between the two
@@ -36,105 +42,111 @@ class LineState:
     switched_off: bool
 
 
-def _widened(belief: PoseBelief, factor: float) -> PoseBelief:
-    return PoseBelief(belief.pose, belief.covariance * factor**2)
-
-
-def usual_poses(clips: tuple[str, ...]) -> Solution:
-    """The prior ties the first clips of the views together. A further clip strays by itself."""
-    firsts = tuple(clip for clip in clips if clip == view_of(clip))
-    if firsts == clips:
-        return joint_prior(clips)
-    further = {clip: pose_prior()[view_of(clip)] for clip in clips if clip not in firsts}
-    parts = [*([joint_prior(firsts)] if firsts else []), Solution.of(further)]
-    poses = {clip: pose for part in parts for clip, pose in part.poses.items()}
-    rows = [6 * list(poses).index(clip) + row for clip in clips for row in range(6)]
-    covariance = block_diag(*(part.covariance for part in parts))
-    return Solution({clip: poses[clip] for clip in clips}, covariance[np.ix_(rows, rows)])
-
-
 class Placement:
+    """`automatic` are the lines of the paper's method. Ours are where the fit's planes cross."""
+
     def __init__(
-        self,
-        views: Mapping[str, ViewRecord],
-        automatic: Mapping[Pair, AutomaticLine],
-        edits: Edits,
-        method: str,
-        fitted: Solution | None = None,
+        self, views: Mapping[str, ViewRecord], automatic: Mapping[Pair, AutomaticLine], edits: Edits, method: str
     ):
-        self.views, self.automatic, self.edits, self.method, self._fitted = views, automatic, edits, method, fitted
+        self.views, self.automatic, self.edits, self.method = views, automatic, edits, method
         self._limits = calibration_of(views)
+        self.to_ras = HEART_TO_RAS
+
+    @cached_property
+    def fit(self) -> HeartFit:
+        return fit_heart(self.views, self.edits, surface_model())
 
     @cached_property
     def misfits(self) -> list[str]:
-        return [view for view, record in self.views.items() if record.misfit]
+        standings = self.fit.standings
+        return [view for view, record in self.views.items() if record.contours and standings[view].trust < COUNTS]
 
-    def _points(self, pair: Pair) -> np.ndarray | None:
-        if pair in self.edits.lines:
-            return self.edits.lines[pair]
-        return self.automatic[pair].points if pair in self.automatic else None
+    def fault(self, view: str) -> str | None:
+        return self.fit.standings[view].fault if view in self.misfits else None
 
-    def _evidence(self) -> list[LineEvidence]:
-        evidence = []
-        for pair in permutations(self.views, 2):
-            if (points := self._points(pair)) is None:
-                continue
-            points = self.views[pair[0]].grid.to_mm(points)
-            if pair in self.edits.lines:
-                evidence.append(LineEvidence(*pair, points, by_hand=True))
-            elif self.method == "triplets" or not set(pair) & set(self.misfits):
-                evidence.append(
-                    LineEvidence(*pair, points, self.automatic[pair].spread_mm * self._limits.line_widening)
-                )
-        return evidence
+    def scale(self, view: str) -> float:
+        """What the fit makes of an estimated scale, as a factor on the record's."""
+        return self.fit.scales[view] if self.method == "joint" else 1.0
 
-    @cached_property
-    def without_contours(self) -> Solution:
-        """From the network's poses, the prior and the lines: where a fit to the contours starts."""
-        usual = usual_poses(tuple(self.views))
-        # The paper's equations have no weights, so a hand-set line could not outweigh the rest in them.
-        if self.method == "triplets" and not self.edits.lines:
-            lines = {(line.view, line.other): line.points for line in self._evidence()}
-            return Solution(solve_triplets(lines, usual.poses), usual.covariance)
-        predicted = {
-            view: _widened(
-                record.predicted, self._limits.misfit_widening if record.misfit else self._limits.pose_widening
-            )
-            for view, record in self.views.items()
-            if record.predicted
-        }
-        if not predicted:
-            return solve_poses([usual], self._evidence())
-        # A misfit would pull on the others through the prior that they share.
-        trusted = tuple(view for view in self.views if view not in self.misfits)
-        beliefs = [Solution.of({view: pose_prior()[view_of(view)] for view in self.views} | predicted)]
-        return solve_poses(beliefs + ([usual_poses(trusted)] if trusted else []), self._evidence())
+    def grid(self, view: str) -> PixelGrid:
+        return self.views[view].grid.scaled(self.scale(view))
+
+    def outline(self, view: str) -> np.ndarray:
+        return self.views[view].outline * (1, 1, self.scale(view))
+
+    @property
+    def _grids(self) -> dict[str, PixelGrid]:
+        return {view: self.grid(view) for view in self.views}
+
+    def by_lines_alone(self, weighted: bool) -> Solution:
+        """The paper's lines and any hand-set ones, by its equations or by our solver, in the fitted heart's frame."""
+        usual, lines = usual_poses(tuple(self.views)), hand_lines(self.edits.lines, self._grids)
+        lines += [
+            LineEvidence(*pair, self.grid(pair[0]).to_mm(line.points), line.spread_mm * self._limits.line_widening)
+            for pair, line in self.automatic.items()
+            if line.points is not None and pair not in self.edits.lines
+        ]
+        if weighted:
+            solved = solve_poses([usual], lines)
+        else:
+            points = {(line.view, line.other): line.points for line in lines}
+            solved = Solution(solve_triplets(points, usual.poses), usual.covariance)
+        to_heart = Pose.mean([self.fit.solution.poses[view] @ pose.inverse() for view, pose in solved.poses.items()])
+        return Solution({view: to_heart @ pose for view, pose in solved.poses.items()}, solved.covariance)
 
     @cached_property
     def solution(self) -> Solution:
         """In the heart frame."""
-        return solve_poses([self._fitted], self._evidence()) if self._fitted else self.without_contours
+        # The paper's equations have no weights, so a hand-set line could not outweigh the rest in them.
+        return self.fit.solution if self.method == "joint" else self.by_lines_alone(weighted=bool(self.edits.lines))
+
+    def with_lines(self, edits: Edits) -> Placement:
+        """Quick, for the frames of a drag: the planes follow these edits' lines, and the heart stays as it is."""
+        moved, fit = Placement(self.views, self.automatic, edits, self.method), self.fit
+        moved.to_ras = self.to_ras
+        moved.fit = replace(fit, solution=solve_poses([fit.without_lines], hand_lines(edits.lines, self._grids)))
+        return moved
+
+    def _is_seen(self, view: str) -> bool:
+        """Whether its image, and not only its lines, says where it lies."""
+        record = self.views[view]
+        return bool(record.predicted or record.contours) or self.fit.standings[view].by_hand >= COUNTS
 
     def is_placed(self, view: str) -> bool:
         """False while nothing but the textbook ties a view to the others."""
-        has_line = any(view in pair and self._points(pair) is not None for pair in permutations(self.views, 2))
-        return len(self.views) > 1 and (has_line or self.views[view].predicted is not None)
+        has_line = any(view in pair and points is not None for pair, points in self.edits.lines.items())
+        return len(self.views) > 1 and (has_line or self._is_seen(view))
 
     def ijk_to_ras(self, view: str) -> np.ndarray:
         """Even a view that is not placed has somewhere to be shown."""
-        return self.views[view].grid.ijk_to_ras(HEART_TO_RAS @ self.solution.poses[view])
+        return self.grid(view).ijk_to_ras(self.to_ras @ self.solution.poses[view])
+
+    def _crossing(self, pair: Pair) -> np.ndarray | None:
+        return crossing(*(self.solution.poses[view] for view in pair))
 
     def _chord(self, pair: Pair) -> np.ndarray | None:
-        return chord(crossing(*(self.solution.poses[view] for view in pair)), self.views[pair[0]].outline)
+        return chord(self._crossing(pair), self.outline(pair[0]))
+
+    def _spread_mm(self, pair: Pair, ends: np.ndarray) -> float:
+        return self._limits.millimetres_factor * crossing_spread(self.solution, pair, ends.mean(axis=0))
+
+    def _has_derived_line(self, pair: Pair) -> bool:
+        return self.method == "joint" and all(self.views[view].predicted for view in pair)
 
     def line(self, pair: Pair) -> LineState:
-        grid, points, solved = self.views[pair[0]].grid, self._points(pair), self._chord(pair)
-        by_hand = pair in self.edits.lines
-        whole = crossing(*(self.solution.poses[view] for view in pair))
+        grid, whole, by_hand = self.grid(pair[0]), self._crossing(pair), pair in self.edits.lines
+        ends, points, confidence = chord(whole, self.outline(pair[0])), None, 0.0
+        if by_hand:
+            points, confidence = self.edits.lines[pair], 1.0
+        elif self.method == "triplets":
+            points, confidence = self.automatic[pair].points, self.automatic[pair].confidence
+        elif ends is not None and self._has_derived_line(pair):
+            points = grid.to_pixels(ends.mean(axis=0) + HANDLE_SHARE * (ends - ends.mean(axis=0)))
+            confidence = line_confidence(self._spread_mm(pair, ends))
         return LineState(
             points=points,
-            crossing=None if solved is None else grid.to_pixels(solved),
-            confidence=0.0 if points is None else 1.0 if by_hand else self.automatic[pair].confidence,
+            crossing=None if ends is None else grid.to_pixels(ends),
+            confidence=0.0 if points is None else confidence,
             residual_mm=None
             if points is None or whole is None
             else float(distances_to(whole, grid.to_mm(points)).mean()),
@@ -142,28 +154,56 @@ class Placement:
             switched_off=by_hand and points is None,
         )
 
+    def heatmap(self, pair: Pair) -> OnGrid | None:
+        """Where `pair[1]` may cross the image of `pair[0]`, in that record's millimetres."""
+        if pair in self.automatic:
+            return self.automatic[pair].heatmap
+        if not self._has_derived_line(pair):
+            return None
+        record, ends = self.views[pair[0]], self._chord(pair)
+        if ends is None:
+            return crossing_heatmap(record.grid, record.outline, None, 0)
+        return crossing_heatmap(record.grid, record.outline, ends / self.scale(pair[0]), self._spread_mm(pair, ends))
+
     @property
     def _centres(self) -> dict[str, np.ndarray]:
-        return {view: record.centre_mm for view, record in self.views.items()}
+        return {view: record.centre_mm * self.scale(view) for view, record in self.views.items()}
+
+    @cached_property
+    def reference(self) -> str:
+        """The view that errors are relative to: the first that fits."""
+        return next((view for view in self.views if view not in self.misfits), next(iter(self.views)))
+
+    def _bounds_of(self, solution: Solution) -> dict[str, tuple[float, float]]:
+        factors = self._limits.degrees_factor, self._limits.millimetres_factor
+        return error_bounds(solution, self._centres, factors, self.reference) if self.method == "joint" else {}
 
     @cached_property
     def bounds(self) -> dict[str, tuple[float, float]]:
-        """90% error bounds in degrees and millimetres, relative to the first view. The paper's method has none."""
-        factors = self._limits.degrees_factor, self._limits.millimetres_factor
-        return error_bounds(self.solution, self._centres, factors) if self.method == "joint" else {}
+        """90% error bounds in degrees and millimetres, relative to `reference`. The paper's method has none."""
+        return self._bounds_of(self.solution)
 
     def reportable_bounds(self, view: str) -> tuple[float | None, float | None]:
-        """Millimetres need a true scale in the view and in the first one."""
+        """Millimetres need a true scale in the view and in the reference."""
         degrees, millimetres = self.bounds.get(view, (None, None))
-        calibrated = self.views[view].is_calibrated and next(iter(self.views.values())).is_calibrated
+        calibrated = self.views[view].is_calibrated and self.views[self.reference].is_calibrated
         return degrees, millimetres if calibrated else None
 
-    @property
+    @cached_property
     def doubt(self) -> float:
-        """For sorting exams: the mean bound in degrees, and more for each misfit that no hand has placed."""
-        degrees = [bound[0] for bound in self.bounds.values()] or [self._limits.poor_degrees]
-        by_hand = {view for pair, line in self.edits.lines.items() if line is not None for view in pair}
-        return float(np.mean(degrees)) + self._limits.poor_degrees * len(set(self.misfits) - by_hand)
+        """For sorting exams, in degrees: the mean bound and more for each view that does not fit, or what the LV's
+        volume is in doubt by. Lines have no say where there are images to go by, since moving one proves nothing."""
+        fit, limits, seen = self.fit, self._limits, [view for view in self.views if self._is_seen(view)]
+        bounds = (
+            self._bounds_of(fit.without_lines) if self.edits.lines and len(seen) == len(self.views) else self.bounds
+        )
+        doubt = float(np.mean([bound[0] for bound in bounds.values()] or [limits.poor_degrees]))
+        if not seen:
+            return doubt
+        lost = {view_of(clip) for clip in self.misfits} - {view_of(clip) for clip in seen if clip not in self.misfits}
+        doubt = max(doubt, limits.doubtful_degrees * bool(self.misfits)) + limits.poor_degrees * len(lost)
+        figures = DEGREES_PER_CAVITY_DOUBT * fit.cavity_doubt if fit.is_a_heart else limits.poor_degrees
+        return max(doubt, figures)
 
     @property
     def verdict(self) -> str:
@@ -182,7 +222,7 @@ class Placement:
             for pair in pairs
         }
         visible = {pair: lines for pair, lines in visible.items() if lines}
-        ranked = rank_pairs(self.solution, self._centres, visible) if visible else []
+        ranked = rank_pairs(self.solution, self._centres, visible, self.reference) if visible else []
         return ranked + [pair for pair in pairs if pair not in visible]
 
     def strips(
@@ -206,7 +246,7 @@ class Placement:
                 np.outer(np.arange(0, length, pixel_mm), (x, y)),
                 np.outer(np.arange(-half_width_mm, half_width_mm + 1e-6, pixel_mm), (y, -x)),
             )
-            pixels = self.views[view].grid.to_pixels(first + along[:, None] + across)
+            pixels = self.grid(view).to_pixels(first + along[:, None] + across)
             picture, order = (labels[view], 0) if labels else (self.views[view].image, 1)
             strips.append(ndimage.map_coordinates(picture, np.moveaxis(pixels, -1, 0)[::-1], order=order))
         return strips[0], strips[1]
@@ -214,7 +254,7 @@ class Placement:
     @property
     def warnings(self) -> list[str]:
         warnings = [
-            f"{view} ({self.views[view].file}) {self.views[view].misfit}: its pose is a guess and it is not measured"
+            f"{view} ({self.views[view].file}) {self.fault(view)}: its pose is a guess and it is not measured"
             for view in self.misfits
         ]
         if len(self.views) == 1:

@@ -1,12 +1,14 @@
 """A rejected clip is fitted as if it were absent. It stays in the result, to be looked at and brought back."""
 
 from collections.abc import Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from scipy.linalg import block_diag
 
-from FocusPoseLib.estimation.fitting import fit_one_heart
-from FocusPoseLib.estimation.placement import LineState, Placement, usual_poses
+from FocusPoseLib.anatomy.prior import usual_poses
+from FocusPoseLib.estimation.heart_fit import HeartFit
+from FocusPoseLib.estimation.placement import LineState, Placement
+from FocusPoseLib.geometry.coordinates import OnGrid
 from FocusPoseLib.geometry.solver import Solution
 from FocusPoseLib.geometry.views import Pair
 from FocusPoseLib.inference.records import ViewRecord
@@ -14,18 +16,29 @@ from FocusPoseLib.inference.records import ViewRecord
 NO_LINE = LineState(None, None, confidence=0.0, residual_mm=None, set_by_user=False, switched_off=False)
 
 
-@lru_cache(maxsize=1)
-def fit_of(clips: tuple[tuple[str, ViewRecord], ...]) -> tuple[dict[str, ViewRecord], Solution]:
-    """Remembered, since every step of a drag asks for the same."""
-    return fit_one_heart(dict(clips))
-
-
 class PlacementAmongRejected(Placement):
     """Answers from the placement of the kept clips. The others are not placed, and have no lines."""
 
     def __init__(self, views: Mapping[str, ViewRecord], kept: Placement):
         super().__init__(views, kept.automatic, kept.edits, kept.method)
-        self._kept = kept
+        self._kept, self.to_ras = kept, kept.to_ras
+
+    @cached_property
+    def fit(self) -> HeartFit:
+        return self._kept.fit
+
+    def fault(self, view: str) -> str | None:
+        return self._kept.fault(view)
+
+    def scale(self, view: str) -> float:
+        return self._kept.scale(view) if view in self._kept.views else 1.0
+
+    def heatmap(self, pair: Pair) -> OnGrid | None:
+        return self._kept.heatmap(pair) if self._kept.views.keys() >= set(pair) else None
+
+    @cached_property
+    def reference(self) -> str:
+        return self._kept.reference
 
     @cached_property
     def misfits(self) -> list[str]:
@@ -50,7 +63,7 @@ class PlacementAmongRejected(Placement):
     def reportable_bounds(self, view: str) -> tuple[float | None, float | None]:
         return self._kept.reportable_bounds(view) if view in self._kept.views else (None, None)
 
-    @property
+    @cached_property
     def doubt(self) -> float:
         return self._kept.doubt
 

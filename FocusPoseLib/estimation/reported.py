@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import permutations
 
 import numpy as np
 
-from FocusPoseLib.anatomy.frame import HEART_TO_RAS
 from FocusPoseLib.estimation.figures import CALIPERS, FIGURES, SIMPSON, Estimate, figures_from
 from FocusPoseLib.estimation.measurements import CYCLE_PHASES, Measurements
 from FocusPoseLib.estimation.placement import LineState, Placement
@@ -17,7 +16,7 @@ from FocusPoseLib.estimation.provenance import Provenance, installed_fit
 from FocusPoseLib.geometry.pose import Pose
 from FocusPoseLib.geometry.solver import Solution
 from FocusPoseLib.geometry.views import Pair
-from FocusPoseLib.inference.records import AutomaticLine, Edits, Review, ViewRecord
+from FocusPoseLib.inference.records import KEY_PHASES, AutomaticLine, Edits, Review, ViewRecord
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +26,8 @@ class ReportedView:
     fits: bool
     bounds: tuple[float, float] | None
     advice: Mapping[str, float | None]
+    fault: str | None = None
+    scale: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,16 +62,19 @@ class Reported:
     calipers: Mapping[int, np.ndarray]  # by frame of PLAX
     lvid_curve: np.ndarray | None
     beats: tuple[dict, ...]
+    sections: Mapping[tuple[str, str], np.ndarray] = field(default_factory=dict)  # of retraced clips, by key phase
 
     @classmethod
     def of(cls, placement: Placement, measurements: Measurements, warnings: list[str], motion: bool = True) -> Reported:
         views = {
             view: ReportedView(
-                HEART_TO_RAS @ pose,
+                placement.to_ras @ pose,
                 placement.is_placed(view),
                 view not in placement.misfits,
                 placement.bounds.get(view),
                 measurements.advice(view),
+                placement.fault(view),
+                placement.scale(view),
             )
             for view, pose in placement.solution.poses.items()
         }
@@ -91,6 +95,12 @@ class Reported:
             calipers={frame: points for frame in frames if (points := measurements.calipers(frame)) is not None},
             lvid_curve=measurements.lvid_curve,
             beats=tuple(measurements.beats),
+            sections={
+                (view, phase): measurements.section(view, phase)
+                for view in filter(measurements.is_retraced, views)
+                for phase in KEY_PHASES
+                if placement.views[view].key_frame(phase) is not None
+            },
         )
 
 
@@ -139,14 +149,24 @@ class SavedPlacement(Placement):
 
     @cached_property
     def solution(self) -> Solution:
-        poses = {view: HEART_TO_RAS.inverse() @ entry.image_to_ras for view, entry in self._saved.views.items()}
+        poses = {view: self.to_ras.inverse() @ entry.image_to_ras for view, entry in self._saved.views.items()}
         return Solution(poses, self._saved.covariance)
+
+    def fault(self, view: str) -> str | None:
+        return (self._saved.views[view].fault or "does not fit") if view in self.misfits else None
+
+    def scale(self, view: str) -> float:
+        return self._saved.views[view].scale
+
+    @cached_property
+    def reference(self) -> str:
+        return next((view for view in self.views if view not in self.bounds), next(iter(self.views)))
 
     def is_placed(self, view: str) -> bool:
         return self._saved.views[view].is_placed
 
     def ijk_to_ras(self, view: str) -> np.ndarray:
-        return self.views[view].grid.ijk_to_ras(self._saved.views[view].image_to_ras)
+        return self.grid(view).ijk_to_ras(self._saved.views[view].image_to_ras)
 
     def line(self, pair: Pair) -> LineState:
         return self._saved.lines[pair]
@@ -155,7 +175,7 @@ class SavedPlacement(Placement):
     def bounds(self) -> dict[str, tuple[float, float]]:
         return {view: entry.bounds for view, entry in self._saved.views.items() if entry.bounds}
 
-    @property
+    @cached_property
     def doubt(self) -> float:
         return self._saved.doubt
 
@@ -170,6 +190,13 @@ class SavedMeasurements(Measurements):
     def __init__(self, placement: Placement, saved: Reported):
         super().__init__(placement)
         self._saved = saved
+
+    def is_retraced(self, view: str) -> bool:
+        return (view, "ed") in self._saved.sections
+
+    def section(self, view: str, phase: str) -> np.ndarray:
+        saved = self._saved.sections.get((view, phase))
+        return super().section(view, phase) if saved is None else saved
 
     @property
     def is_calibrated(self) -> bool:
@@ -192,7 +219,7 @@ class SavedMeasurements(Measurements):
     @cached_property
     def cavity(self) -> np.ndarray | None:
         surfaces = self.surfaces()
-        return None if surfaces is None else HEART_TO_RAS.inverse().apply(surfaces[0])
+        return None if surfaces is None else self._placement.to_ras.inverse().apply(surfaces[0])
 
     @cached_property
     def volume_curve(self) -> dict[str, list[float] | None] | None:

@@ -17,14 +17,12 @@ from FocusPoseLib.errors import InputError
 from FocusPoseLib.estimation import edit_checks
 from FocusPoseLib.estimation.carried_edits import carried_edits
 from FocusPoseLib.estimation.figures import FIGURES, Estimate
-from FocusPoseLib.estimation.fitting import fit_one_heart
 from FocusPoseLib.estimation.measurements import Measurements
 from FocusPoseLib.estimation.placement import Placement
 from FocusPoseLib.estimation.provenance import Provenance, installed_fit
 from FocusPoseLib.estimation.reference_ranges import INDEXED_FROM, Range, indexed, reference_ranges
-from FocusPoseLib.estimation.rejected_clips import PlacementAmongRejected, fit_of
+from FocusPoseLib.estimation.rejected_clips import PlacementAmongRejected
 from FocusPoseLib.estimation.reported import EarlierFigures, Reported, SavedMeasurements, SavedPlacement
-from FocusPoseLib.geometry.solver import Solution
 from FocusPoseLib.geometry.views import Pair
 from FocusPoseLib.inference.records import (
     ACCEPTED,
@@ -50,8 +48,7 @@ class Result:
 
     name: str
     views: Mapping[str, ViewRecord]  # the clips by name, in the order of VIEWS; `view_of` gives a clip's view
-    lines: Mapping[Pair, AutomaticLine] = field(default_factory=dict)
-    fitted: Solution | None = None  # the poses at which one heart fits all the automatic contours
+    lines: Mapping[Pair, AutomaticLine] = field(default_factory=dict)  # of the paper's method
     method: str = "joint"  # or triplets; a result with no automatic evidence is solved as joint
     edits: Edits = field(default_factory=Edits)
     notes: tuple[str, ...] = ()  # warnings from reading the files
@@ -73,10 +70,11 @@ class Result:
     @cached_property
     def _without_rejected(self) -> Result:
         views = {view: record for view, record in self.views.items() if view not in self.edits.rejected_clips}
-        views, fitted = fit_of(tuple(views.items())) if self.fitted and not self.saved else (views, None)
         lines = {pair: line for pair, line in self.lines.items() if views.keys() >= set(pair)}
         # The paper's equations need all five views.
-        return replace(self, views=views, lines=lines, fitted=fitted, edits=self.edits.in_clips(views), method="joint")
+        return replace(
+            self, views=views, lines=lines if self.saved else {}, edits=self.edits.in_clips(views), method="joint"
+        )
 
     @cached_property
     def placement(self) -> Placement:
@@ -84,7 +82,7 @@ class Result:
             return PlacementAmongRejected(self.views, self.kept.placement)
         if self.saved:
             return SavedPlacement(self.views, self.lines, self.edits, self.method, self.saved)
-        return Placement(self.views, self.lines, self.edits, self.method, self.fitted)
+        return Placement(self.views, self.lines, self.edits, self.method)
 
     @cached_property
     def measurements(self) -> Measurements:
@@ -170,9 +168,8 @@ class Result:
 
     @cached_property
     def _with_installed_models(self) -> Result:
-        views, fitted = fit_one_heart(self.views) if self.fitted else (dict(self.views), None)
         edits = replace(self.edits, review=None if self.edits.reviewed else self.edits.review)
-        return replace(self, views=views, fitted=fitted, edits=edits).succeeding(self)
+        return replace(self, lines=self.lines if self.method == "triplets" else {}, edits=edits).succeeding(self)
 
     def succeeding(self, old: Result) -> Result:
         """Keeps the figures of the result that this one replaces, if other models made them."""
@@ -214,6 +211,20 @@ class Result:
         """Sets where `pair[1]` crosses the image of `pair[0]`, by two points in that file's pixels."""
         self._require(*pair)
         return self._edited("lines", pair, edit_checks.checked_line(points))
+
+    def previewing_line(self, pair: Pair, points: ArrayLike) -> Result:
+        """Like `with_line`, but quick enough for the frames of a drag: only its planes and lines are to be used."""
+        moved = self._unsaved.with_line(pair, points)
+        moved.kept.__dict__["placement"] = self._unsaved.kept.placement.with_lines(moved.kept.edits)
+        return moved
+
+    @cached_property
+    def _refitted(self) -> Result:
+        return self.refitted()
+
+    @property
+    def _unsaved(self) -> Result:
+        return self._refitted if self.saved else self
 
     def with_line_off(self, pair: Pair) -> Result:
         self._require(*pair)

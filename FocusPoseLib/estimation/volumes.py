@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from FocusPoseLib.anatomy.surface_model import SHAPE_MODES, STEP_MM, Surface, neighbours, surface_model
+from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
+from FocusPoseLib.anatomy.surface_model import STEP_MM, Surface, neighbours
 from FocusPoseLib.anatomy.ventricle_model import SPOKES, enclosed_ml, surface_vertices
 from FocusPoseLib.estimation.figures import Estimate
-from FocusPoseLib.estimation.surface_fit import SurfaceFit
+from FocusPoseLib.estimation.heart_fit import HeartFit
 from FocusPoseLib.geometry.pose import Pose, unit
 from FocusPoseLib.geometry.views import VIEW_TABLE, view_of
 
@@ -22,37 +23,27 @@ def long_axis_ends(inner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return base + unit(inner[reach > reach.max() - 2].mean(axis=0) - base) * reach.max(), base
 
 
-def basal_width(inner: np.ndarray) -> float:
-    """The cavity's mean diameter about the level of the calipers."""
-    apex, base = long_axis_ends(inner)
-    along = unit(apex - base)
-    levels = (inner - base) @ along
-    ring = (inner - np.outer(levels, along))[np.abs(levels / np.linalg.norm(apex - base) - 0.3) < 0.1]
-    return float(2 * np.linalg.norm(ring - ring.mean(axis=0), axis=1).mean())
+def ventricle_estimates(fit: HeartFit, shared_spreads: Mapping[str, float]) -> dict[str, Estimate]:
+    model, diastole = fit.model, fit.field()
 
-
-def ventricle_estimates(fit: SurfaceFit, shared_spreads: Mapping[str, float]) -> dict[str, Estimate]:
-    model, diastole = surface_model(), fit.diastole
-    at_rest = np.arange(len(fit.weights)) < SHAPE_MODES
-
-    def volume(field: np.ndarray, surface: Surface, modes: np.ndarray | bool) -> np.ndarray:
+    def volume(field: np.ndarray, surface: Surface, phase: float) -> np.ndarray:
         """The volume, followed by its slope by each mode, so that sums of volumes carry their slopes along."""
         distances, rows = (part.reshape(len(Surface), -1)[surface] for part in (field, model.rows))
         slopes = -model.modes[rows[np.abs(distances) < STEP_MM / 2]].sum(axis=0) * STEP_MM**2 / 1000
-        return np.append(enclosed_ml(surface_vertices(field, surface)), slopes * modes)
+        return np.append(enclosed_ml(surface_vertices(field, surface)), fit.slopes(phase, slopes))
 
-    edv = volume(diastole, Surface.LV_INNER, at_rest)
+    edv = volume(diastole, Surface.LV_INNER, 0)
     ends = np.stack(long_axis_ends(surface_vertices(diastole, Surface.LV_INNER)))
     entries, shares, _ = neighbours(ends, Surface.LV_INNER)
     figures = {
         "edv_ml": edv,
-        "mass_g": (volume(diastole, Surface.LV_OUTER, at_rest) - edv) * MUSCLE_G_PER_ML,
+        "mass_g": (volume(diastole, Surface.LV_OUTER, 0) - edv) * MUSCLE_G_PER_ML,
         "long_axis_mm": np.append(
-            np.linalg.norm(ends[0] - ends[1]), -shares.ravel() @ model.modes[model.rows[entries.ravel()]] * at_rest
+            np.linalg.norm(ends[0] - ends[1]), fit.slopes(0, -shares.ravel() @ model.modes[model.rows[entries.ravel()]])
         ),
     }
     if fit.has_systole:
-        esv = volume(fit.systole, Surface.LV_INNER, True)
+        esv = volume(fit.field(SYSTOLE_PHASE), Surface.LV_INNER, SYSTOLE_PHASE)
         figures |= {"esv_ml": esv, "stroke_volume_ml": edv - esv}
         figures["ef_percent"] = 100 * np.append(1 - esv[0] / edv[0], (esv[0] * edv[1:] / edv[0] - esv[1:]) / edv[0])
     estimates = {}

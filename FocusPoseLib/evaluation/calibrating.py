@@ -16,21 +16,21 @@ from tqdm import tqdm
 from FocusPoseLib.anatomy.calipers import caliper_lengths
 from FocusPoseLib.calibration import Calibration
 from FocusPoseLib.errors import InputError
+from FocusPoseLib.estimation.clip_evidence import clip_evidence
 from FocusPoseLib.estimation.figures import Estimate
-from FocusPoseLib.estimation.fitting import border_spread, fit_one_heart, lvid_ratio
 from FocusPoseLib.estimation.plausibility import with_phases_checked
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.evaluation.landmark_truth import ellipses_away
 from FocusPoseLib.evaluation.limits import Samples, holding_factor, refusal_threshold, shared_spread
 from FocusPoseLib.evaluation.outcomes import outcome_of
-from FocusPoseLib.evaluation.poses import scored
+from FocusPoseLib.evaluation.poses import errors_over_bounds
 from FocusPoseLib.evaluation.real import CLOSE_PERCENT
 from FocusPoseLib.evaluation.recognition import simulated_clips
 from FocusPoseLib.evaluation.tables import share, table
 from FocusPoseLib.evaluation.trial import Case, Trial
 from FocusPoseLib.geometry.views import OTHER, PAPER_VIEWS, VIEWS
 from FocusPoseLib.inference.recognition import recognise, refusal_score
-from FocusPoseLib.inference.records import ViewRecord
+from FocusPoseLib.inference.records import Edits, ViewRecord
 from FocusPoseLib.networks.manifest import MANIFEST, read_manifest
 from FocusPoseLib.networks.models import Models
 from FocusPoseLib.reading.clip import Clip
@@ -45,8 +45,8 @@ RARE_SHAPE_MARGIN = 2.0  # the validation hearts are few, and the rarest shapes 
 
 
 def _withholding_nothing(judged: Calibration) -> Calibration:
-    floors = ("least_confidence", "least_caliper_confidence", "least_lvid_ratio")
-    ceilings = ["widest_border_mm", "most_chi_square", "widest_caliper_mm", "doubtful_chi_square", "most_lvid_ratio"]
+    floors = ("least_confidence", "least_caliper_confidence")
+    ceilings = ["widest_border_mm", "most_chi_square", "widest_caliper_mm"]
     ceilings += ["most_contraction", "usual_chi_square", "most_shape_chi_square"]
     factors = ("degrees_factor", "millimetres_factor", "landmark_factor")
     numbers: dict = dict.fromkeys(floors, 0.0) | dict.fromkeys(ceilings, inf) | dict.fromkeys(factors, 1.0)
@@ -55,8 +55,7 @@ def _withholding_nothing(judged: Calibration) -> Calibration:
 
 def _under(result: Result, calibration: Calibration) -> Result:
     views = {view: replace(record, calibration=calibration) for view, record in result.views.items()}
-    views, fitted = fit_one_heart(with_phases_checked(views)[0])
-    return replace(result, views=views, fitted=fitted)
+    return replace(result, views=with_phases_checked(views)[0])
 
 
 @dataclass
@@ -119,7 +118,7 @@ def gather(trial: Trial) -> Gathered:
 
 def _view_signs(view: str, record: ViewRecord, is_real: bool) -> Iterator[tuple[str, float | None]]:
     yield "confidence", record.confidence
-    yield "border", border_spread(record)
+    yield "border", clip_evidence(view, record, Edits()).border_spread_mm
     if view == "PLAX" and record.caliper_spreads_mm is not None:
         yield "caliper confidence", record.confidence
         yield "calipers", float(record.caliper_spreads_mm[record.key_frames].mean())
@@ -133,8 +132,6 @@ def _exam_signs(result: Result, sound: Mapping[str, ViewRecord], is_real: bool) 
         yield from _view_signs(view, record, is_real)
     if fit := result.measurements.fit:
         yield from (("chi-square", fit.chi_squares.get(view)) for view in sound)
-        if "PLAX" in sound and len(fit.chi_squares) > 2:  # only then is it held against the others
-            yield "PLAX chi-square", fit.chi_squares.get("PLAX")
         yield "mean chi-square", float(np.mean(list(fit.chi_squares.values())))
         yield "shape", fit.shape_chi_square
 
@@ -167,7 +164,6 @@ def with_thresholds(calibration: Calibration, signs: Mapping[str, Samples]) -> C
         most_chi_square=signs["chi-square"].ceiling(),
         least_caliper_confidence=min(signs["caliper confidence"].floor(), A_GUESS),
         widest_caliper_mm=signs["calipers"].ceiling(),
-        doubtful_chi_square=max(signs["PLAX chi-square"].percentiles(95)),
         most_contraction=max(contraction, HALFWAY),
         usual_chi_square=max(signs["mean chi-square"].percentiles(50)),
         most_shape_chi_square=RARE_SHAPE_MARGIN * max(signs["shape"].percentiles(100)),
@@ -176,22 +172,19 @@ def with_thresholds(calibration: Calibration, signs: Mapping[str, Samples]) -> C
 
 def _with_factors(calibration: Calibration, cases: Sequence[Case]) -> Calibration:
     """`cases` are fitted with its thresholds, and with no factor."""
-    poses, landmarks, ratios = [], [], Samples()
+    poses, landmarks = [], []
     figures: dict[str, list[tuple[Estimate, float]]] = defaultdict(list)
     for result, truth in ((case.result, case.truth) for case in cases):
-        poses += [np.divide(error, result.placement.bounds[view]) for view, error in scored(result, truth).items()]
+        poses += errors_over_bounds(result, truth)
         for view, record in result.views.items():
             found, true = record.landmarks.get("ed", {}), truth["views"][view]["landmarks"]
             if record.frame_count == 1:
                 landmarks += [ellipses_away(found[name], point) for name, point in true.items() if name in found]
-        ratios.simulated += filter(None, [lvid_ratio(result.views, result.placement.without_contours)])
         for name, estimate in result.measurements.intervals.items():
             figures[name] += [(estimate, truth[name])] if name in truth else []
     degrees, millimetres = map(holding_factor, np.transpose(poses))
     return replace(
         calibration,
-        least_lvid_ratio=min(ratios.percentiles(10)),
-        most_lvid_ratio=max(ratios.percentiles(90)),
         degrees_factor=degrees,
         millimetres_factor=millimetres,
         landmark_factor=holding_factor(landmarks) if landmarks else 1.0,
@@ -242,8 +235,9 @@ def _passing_table(fitted: Calibration, gathered: Gathered) -> str:
         [name, *(share(np.greater(scores, fitted.most_other_chance)) for scores in (samples.simulated, samples.real))]
         for name, samples in (("Usable views refused", gathered.usable), ("Other images refused", gathered.others))
     ]
-    records = [record for exam in gathered.real_exams for record in _under(exam, fitted).views.values()]
-    rows.append(["Sound views marked as misfits", "", share(record.misfit for record in records)])
+    placements = [_under(exam, fitted).placement for exam in gathered.real_exams]
+    misfits = (view in placement.misfits for placement in placements for view in placement.views)
+    rows.append(["Sound views marked as misfits", "", share(misfits)])
     return table("On the files that it was fitted to, so not evidence of accuracy.", ["", "Simulated", "Real"], rows)
 
 

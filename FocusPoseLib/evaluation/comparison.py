@@ -12,11 +12,13 @@ from FocusPoseLib.geometry.scoring import pose_errors
 Errors = dict[str, tuple[float, float]]
 
 
-def errors_against(result: Result, truth: dict[str, Any], poses: dict[str, Pose] | None = None) -> Errors:
-    """Degrees and millimetres per view, relative to the first. `poses` stand in for the result's own."""
+def errors_against(
+    result: Result, truth: dict[str, Any], poses: dict[str, Pose] | None = None, reference: str | None = None
+) -> Errors:
+    """Degrees and millimetres per view, relative to `reference` or the first. `poses` stand in for the result's own."""
     true = true_poses(result, truth)
     centres = {view: record.centre_mm for view, record in result.views.items()}
-    return pose_errors(poses or result.placement.solution.poses, true, centres, next(iter(true)))
+    return pose_errors(poses or result.placement.solution.poses, true, centres, reference or next(iter(true)))
 
 
 def mean_pose_errors(result: Result, truth: dict[str, Any]) -> Errors:

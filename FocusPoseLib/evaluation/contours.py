@@ -64,7 +64,9 @@ def trace_cine(frames: Mapping[str, CamusFrame], models: Models) -> Tracing:
         return Tracing(view, grid, experts, {}, False, False)
     record = result.views[view]
     chosen = tuple(BEAT[frame] for frame in (record.frame, record.systole) if frame is not None)
-    return Tracing(view, grid, experts, record.contours, not (record.misfit or record.withheld), chosen == KEY_PHASES)
+    return Tracing(
+        view, grid, experts, record.contours, view in result.measurements.measured_views, chosen == KEY_PHASES
+    )
 
 
 def _edv_and_ef(masks: Masks, grid: PixelGrid) -> tuple[float, float]:

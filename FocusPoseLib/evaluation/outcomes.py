@@ -77,4 +77,4 @@ def outcome_of(file: PublicFile, models: Models, excerpt: Excerpt | None = None,
         return Outcome(file, picture, objection=str(error))
     ((found, record),) = result.views.items()
     contours, calipers = contours_in_frame(record, excerpt.labelled), result.measurements.calipers(excerpt.labelled)
-    return Outcome(file, picture, found, record.misfit, contours, calipers, record.grid.flip, record)
+    return Outcome(file, picture, found, result.placement.fault(found), contours, calipers, record.grid.flip, record)

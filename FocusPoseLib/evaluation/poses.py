@@ -1,7 +1,6 @@
 """Pose accuracy: the paper's Table 1, fewer views, error bounds, and what corrections gain."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 from itertools import combinations
 
@@ -31,6 +30,12 @@ def scored(result: Result, truth: dict) -> Errors:
     return {view: errors[view] if result.placement.is_placed(view) else baseline[view] for view in errors}
 
 
+def errors_over_bounds(result: Result, truth: dict) -> list[np.ndarray]:
+    """Degrees and millimetres, for each view but the one that the bounds are relative to."""
+    errors = errors_against(result, truth, reference=result.placement.reference)
+    return [np.divide(error, result.placement.bounds[view]) for view, error in errors.items()]
+
+
 def _by_view(errors: Sequence[Errors], percentile: float) -> np.ndarray:
     views = [view for view in VIEWS if any(view in exam for exam in errors)]
     return np.array(
@@ -55,11 +60,9 @@ def _baseline_mid(case: Case) -> Errors:
     return errors_against(case.result, case.truth, solve_triplets(lines, mean))
 
 
-def _with_our_solver(paper: Result) -> Result:
+def _with_our_solver(paper: Result, truth: dict) -> Errors:
     """Tells the paper's network apart from its equations."""
-    return replace(
-        paper, method="joint", views={view: replace(seen, misfit=None) for view, seen in paper.views.items()}
-    )
+    return errors_against(paper, truth, paper.placement.by_lines_alone(weighted=True).poses)
 
 
 def pose_tables(trial: Trial) -> Iterator[str]:
@@ -68,7 +71,7 @@ def pose_tables(trial: Trial) -> Iterator[str]:
         "Baseline-mid": _baseline_mid,
         "Mean pose": lambda case: mean_pose_errors(case.result, case.truth),
         "`triplets`": lambda case: scored(paper(case), case.truth),
-        "Its lines, our solver": lambda case: scored(_with_our_solver(paper(case)), case.truth),
+        "Its lines, our solver": lambda case: _with_our_solver(paper(case), case.truth),
         "`joint`": lambda case: scored(case.result, case.truth),
     }
     for name, cases in trial.pose_sets():
@@ -168,13 +171,7 @@ def correction_tables(trial: Trial) -> Iterator[str]:
             ["Pairs set", *SUMMARY],
             rows,
         )
-        held = np.array(
-            [
-                np.less_equal(error, case.result.placement.bounds[view])
-                for case in cases
-                for view, error in scored(case.result, case.truth).items()
-            ]
-        )
+        held = np.array([ratio for case in cases for ratio in errors_over_bounds(case.result, case.truth)]) <= 1
         coverage.append([name, share(held[:, 0]), share(held[:, 1])])
     yield table("How often the 90% error bounds hold.", ["Exams", "Rotation", "Displacement"], coverage)
     verdicts = {

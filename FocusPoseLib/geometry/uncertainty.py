@@ -12,17 +12,21 @@ from FocusPoseLib.geometry.views import Pair
 HAND_NOISE_MM = 1.5  # assumed: how far from the truth a person sets a line
 
 
-def _error_jacobians(solution: Solution, centres_mm: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Per view, how the offsets change its pose relative to the first view: 3 rows of degrees, then 3 of mm."""
+def _error_jacobians(
+    solution: Solution, centres_mm: Mapping[str, np.ndarray], relative_to: str
+) -> dict[str, np.ndarray]:
+    """Per view, how the offsets change its pose relative to that one: 3 rows of degrees, then 3 of mm."""
     views = list(solution.poses)
-    reference = solution.poses[views[0]].inverse()
+    reference, first = solution.poses[relative_to].inverse(), views.index(relative_to)
     jacobians = {}
-    for index, view in enumerate(views[1:], 1):
+    for index, view in enumerate(views):
+        if index == first:
+            continue
         pose = solution.poses[view]
         relative, centre = reference.rotation @ pose.rotation, pose.apply(centres_mm[view])
         jacobian = np.zeros((6, len(views), 6))
-        jacobian[:3, 0, :3], jacobian[:3, index, :3] = np.degrees(np.eye(3)), -np.degrees(relative)
-        jacobian[3:, 0] = np.hstack([-cross_matrices(reference.rotation @ centre), np.eye(3)])
+        jacobian[:3, first, :3], jacobian[:3, index, :3] = np.degrees(np.eye(3)), -np.degrees(relative)
+        jacobian[3:, first] = np.hstack([-cross_matrices(reference.rotation @ centre), np.eye(3)])
         jacobian[3:, index] = relative @ np.hstack([cross_matrices(centre @ pose.rotation), -np.eye(3)])
         jacobians[view] = jacobian.reshape(6, -1)
     return jacobians
@@ -35,12 +39,12 @@ def _length_bound(covariance: np.ndarray) -> float:
 
 
 def error_bounds(
-    solution: Solution, centres_mm: Mapping[str, np.ndarray], factors: tuple[float, float]
+    solution: Solution, centres_mm: Mapping[str, np.ndarray], factors: tuple[float, float], reference: str | None = None
 ) -> dict[str, tuple[float, float]]:
-    """90% bounds in degrees and millimetres, for every view but the first, which they are relative to.
+    """90% bounds in degrees and millimetres, for every view but the `reference`, by default the first.
     `factors` widen the two, since the solver takes its evidence as independent."""
     bounds = {}
-    for view, jacobian in _error_jacobians(solution, centres_mm).items():
+    for view, jacobian in _error_jacobians(solution, centres_mm, reference or next(iter(solution.poses))).items():
         covariance = jacobian @ solution.covariance @ jacobian.T
         bounds[view] = (
             factors[0] * _length_bound(covariance[:3, :3]),
@@ -50,10 +54,13 @@ def error_bounds(
 
 
 def rank_pairs(
-    solution: Solution, centres_mm: Mapping[str, np.ndarray], crossings: Mapping[Pair, list[LineEvidence]]
+    solution: Solution,
+    centres_mm: Mapping[str, np.ndarray],
+    crossings: Mapping[Pair, list[LineEvidence]],
+    reference: str,
 ) -> list[Pair]:
     """Orders pairs so that each, if set by hand after those before it, removes the most error."""
-    views, errors = list(solution.poses), np.stack(list(_error_jacobians(solution, centres_mm).values()))
+    views, errors = list(solution.poses), np.stack(list(_error_jacobians(solution, centres_mm, reference).values()))
     seen = [pose.inverse() for pose in solution.poses.values()]
     state = np.stack([pose.rotation for pose in seen]), np.stack([pose.translation for pose in seen])
     observed = {

@@ -84,7 +84,7 @@ class LinesTab:
         fill(self.pairs, rows, selected.index(True) if any(selected) else 0)
         fill(self.views, [(view, bound_text(result, view), advice_text(result, view)) for view in result.views])
         self.heatmaps.setChecked(editor.overlays.heatmaps)
-        self.heatmaps.setEnabled(bool(result.lines))
+        self.heatmaps.setEnabled(any(record.contours for record in result.views.values()))
         self._showPair(result if self._pairs else None)
 
     def _showPair(self, result: Result | None) -> None:

@@ -13,7 +13,8 @@ from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.anatomy.landmarks import CALIPERS
 from FocusPoseLib.geometry.canvas import canvas_grid
 from FocusPoseLib.geometry.coordinates import OnGrid, PixelGrid
-from FocusPoseLib.geometry.extraction import fit_line, search_line
+from FocusPoseLib.geometry.extraction import search_line
+from FocusPoseLib.geometry.heatmaps import HEATMAP_PIXELS
 from FocusPoseLib.geometry.lines import chord
 from FocusPoseLib.geometry.pose import Pose, PoseBelief
 from FocusPoseLib.geometry.views import Pair
@@ -24,20 +25,18 @@ from FocusPoseLib.inference.recognition import Recognised
 from FocusPoseLib.inference.records import KEY_PHASES, AutomaticLine, Landmark, ViewRecord
 from FocusPoseLib.inference.view_records import view_record
 from FocusPoseLib.networks.canvas import Canvas
-from FocusPoseLib.networks.models import HEATMAP_PIXELS, Models, Seen
+from FocusPoseLib.networks.models import Models
 from FocusPoseLib.networks.resampling import resample_image, resample_labels, resample_scores
 
 BATCH_FRAMES = 8
 KEY_FRAME_LOOKS = 3
 FRAME_SCORE_PIXELS, FRAME_CONTOUR_PIXELS = 128, 192  # of the frames between the key ones
-LEAST_CONFIDENCE = 0.02  # a heatmap this low has no ridge worth fitting
 PAPER_LINE_SPREAD_MM = 3.0  # only used once a person corrects the paper's lines
 
 
 @dataclass(frozen=True, eq=False)
 class ViewEvidence:
     record: ViewRecord
-    seen: Seen  # at end-diastole
     caliper_guide: np.ndarray | None  # about where the landmarks put the four points, in the file's pixels
     pictures: Sequence[np.ndarray]  # of the frames that were traced, as the network saw them
 
@@ -55,7 +54,7 @@ class _KeyFrame(NamedTuple):
     landmarks: dict[str, Landmark]
     contraction: np.ndarray | None
     beliefs: list[PoseBelief]
-    seen: Seen
+    picture: np.ndarray  # as the network saw it
 
 
 def _sector(found: Recognised, grid: PixelGrid) -> np.ndarray:
@@ -104,7 +103,7 @@ def _key_frame(found: Recognised, image: np.ndarray, phase: str, canvas: Canvas,
         find_landmarks(tracing.landmarks, canvases, found.grid),
         None if encoding.contraction is None else encoding.contraction.sigmoid().mean(0, True).cpu().numpy(),
         models.place(tracing, found.view, canvases)[0],
-        Seen(canvas, images[0], tracing.cells[0]),
+        images[0],
     )
 
 
@@ -144,27 +143,12 @@ def view_evidence(found: Recognised, file: str, models: Models, on_frames: Calla
     guide = np.mean(guides, axis=0) if guides else None
     if found.view == "PLAX":
         record = with_calipers(record, found.clip.frames(), models.calipers, guide)
-    return ViewEvidence(record, keyed["ed"].seen, guide, traced.pictures if traced else [keyed["ed"].seen.image])
+    return ViewEvidence(record, guide, traced.pictures if traced else [keyed["ed"].picture])
 
 
 def _stored(heatmap: np.ndarray, grid: PixelGrid) -> OnGrid:
     small = cv2.resize(heatmap, (HEATMAP_PIXELS, HEATMAP_PIXELS), interpolation=cv2.INTER_AREA)
     return OnGrid((small.clip(0, 1) * 255).round().astype(np.uint8), grid.resized(small.shape))
-
-
-def joint_lines(
-    evidence: Mapping[str, ViewEvidence], poses: Mapping[str, Pose], models: Models
-) -> dict[Pair, AutomaticLine]:
-    if len(evidence) < 2:
-        return {}
-    lines = {}
-    for pair, line_map in models.line_maps({view: each.seen for view, each in evidence.items()}, poses).items():
-        record, confidence = evidence[pair[0]].record, float(line_map.heatmap.max())
-        ridge = fit_line(line_map.heatmap) if confidence > LEAST_CONFIDENCE else None
-        ends = None if ridge is None else chord(line_map.grid.to_mm(ridge), record.outline)
-        points = None if ends is None else record.grid.to_pixels(ends.mean(axis=0) + 0.8 * (ends - ends.mean(axis=0)))
-        lines[pair] = AutomaticLine(points, line_map.spread_mm, confidence, _stored(line_map.heatmap, line_map.grid))
-    return lines
 
 
 def paper_lines(records: Mapping[str, ViewRecord], models: Models) -> dict[Pair, AutomaticLine]:

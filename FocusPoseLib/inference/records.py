@@ -76,8 +76,6 @@ class ViewRecord:
     notes: tuple[str, ...] = ()  # sentences for the result's warnings
     # The rest is what the networks said, and is absent from a view that is placed by hand.
     confidence: float = 1.0  # that the image shows this view
-    # Why the view is not to be trusted. It is still placed, but is not measured and has no say in the others' places.
-    misfit: str | None = None
     predicted: PoseBelief | None = None
     contours: Mapping[str, np.ndarray] = field(default_factory=dict)  # by key phase, on the file's pixels
     border_spreads_mm: Mapping[str, OnGrid] = field(default_factory=dict)  # by key phase; a map for each surface

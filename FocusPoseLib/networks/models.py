@@ -1,13 +1,10 @@
 """Runs the pose networks, with NumPy in and out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from itertools import permutations
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 
@@ -22,31 +19,11 @@ from FocusPoseLib.networks.canvas import Canvas
 from FocusPoseLib.networks.joint import JointNetwork
 from FocusPoseLib.networks.manifest import read_manifest
 from FocusPoseLib.networks.multiview import MultiViewUNet
-from FocusPoseLib.networks.placing import CELLS, Encoding, PoseNetwork, Tracing
+from FocusPoseLib.networks.placing import Encoding, PoseNetwork, Tracing
 from FocusPoseLib.networks.resampling import resample_image
 from FocusPoseLib.networks.weights import best_device, load_weights
 from FocusPoseLib.resources import MODELS
 from FocusPoseLib.storage.migrations.models import Format1Network
-
-HEATMAP_PIXELS = 64
-RIDGE_SIGMA_MM = 3.0  # about one cell of the heatmap
-HALF_CONFIDENCE_MM = 8.0  # by judgement; it sets how a line is shown, not how much it counts
-
-
-@dataclass(frozen=True)
-class LineMap:
-    heatmap: np.ndarray  # its height is the confidence
-    grid: PixelGrid
-    spread_mm: float
-
-
-@dataclass(frozen=True, eq=False)
-class Seen:
-    """An image as the pose network saw it, kept for comparing it with the other views."""
-
-    canvas: Canvas
-    image: np.ndarray
-    cells: torch.Tensor
 
 
 def pose_network(facts: Mapping[str, Any]) -> PoseNetwork:
@@ -120,40 +97,9 @@ class Models:
         return beliefs, sizes / [canvas.zoom for canvas in canvases]
 
     @torch.inference_mode()
-    def line_maps(self, seen: Mapping[str, Seen], poses: Mapping[str, Pose]) -> dict[Pair, LineMap]:
-        views, size = list(seen), (HEATMAP_PIXELS, HEATMAP_PIXELS)
-        pairs = list(permutations(views, 2))
-        own, other = self._tensor([[views.index(view) for view in pair] for pair in pairs], torch.long).T
-        matrices = self._tensor([each.canvas.canvas_pose(poses[view]).matrix for view, each in seen.items()])
-        planes = matrices[:, :3, :3], matrices[:, :3, 3], self._tensor([each.canvas.zoom for each in seen.values()])
-        cells = torch.stack([each.cells for each in seen.values()])
-        maps = self.joint.crossings(cells, self._told(views), planes, own, other)
-        distances, spreads = (part.reshape(-1, CELLS, CELLS).cpu().numpy() for part in maps)
-        frames = {
-            view: (cv2.resize(each.image, size, interpolation=cv2.INTER_NEAREST) > 0, each.canvas.grid(HEATMAP_PIXELS))
-            for view, each in seen.items()
-        }
-        return {
-            pair: _line_map(cv2.resize(distance, size), cv2.resize(spread, size), *frames[pair[0]])
-            for pair, distance, spread in zip(pairs, distances, spreads, strict=True)
-        }
-
-    @torch.inference_mode()
     def paper_heatmaps(self, canvases: Mapping[str, np.ndarray]) -> dict[Pair, np.ndarray]:
         logits = self.multiview(self._tensor([[canvases[view] for view in PAPER_VIEWS]], torch.uint8))
         heatmaps = (
             torch.nn.functional.interpolate(logits, canvas_grid().shape, mode="bicubic")[0].sigmoid().cpu().numpy()
         )
         return {pair: heatmap * (canvases[pair[0]] > 0) for pair, heatmap in zip(PAPER_PAIRS, heatmaps, strict=True)}
-
-
-def _line_map(distance: np.ndarray, spread: np.ndarray, sector: np.ndarray, grid: PixelGrid) -> LineMap:
-    """The flatter the crossing, the further along the image a given distance from the other plane reaches."""
-    slope = max(
-        float(np.hypot(np.diff(distance, axis=0).mean(), np.diff(distance, axis=1).mean())) / grid.spacing[0],
-        1e-3,
-    )
-    ridge = np.exp(-0.5 * np.minimum((distance / (slope * RIDGE_SIGMA_MM)) ** 2, 50)) * sector
-    spread = spread / slope
-    heatmap = ridge / (1 + (spread / HALF_CONFIDENCE_MM) ** 2)
-    return LineMap(heatmap, grid, float((spread * heatmap).sum() / max(heatmap.sum(), 1e-30)))

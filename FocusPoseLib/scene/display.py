@@ -149,10 +149,10 @@ class ExamDisplay:
         self.charts.choose(overlays.plot)
         for view, plane in self.onScreen.items():
             self.lines[view].highlight(overlays.pair, overlays.lines)
-            pairs = [pair for pair in result.lines if pair in self.lines[view].handles and overlays.heatmaps]
+            pairs = [pair for pair in self.lines[view].handles if overlays.heatmaps]
             if overlays.pair and view in overlays.pair:
                 pairs = [pair for pair in pairs if pair[1] in overlays.pair]
-            plane.showHeatmaps([result.lines[pair].heatmap for pair in pairs])
+            plane.showHeatmaps(list(filter(None, map(result.placement.heatmap, pairs))))
             for phase in KEY_PHASES:
                 if overlays.contours and plane.record.key_frame(phase) is not None:
                     self.contoursOf(result, view, phase)

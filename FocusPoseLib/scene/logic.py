@@ -139,9 +139,9 @@ class LineLogic(SceneLogic):
         return {pair: self.result.placement.line(pair) for pair in permutations(self.result.views, 2)}
 
     def heatmap(self, pair: Pair) -> np.ndarray:
-        if pair not in self.result.lines:
+        if (heatmap := self.result.placement.heatmap(pair)) is None:
             raise InputError(f"The networks gave no heatmap for {pair[1]} in {pair[0]}")
-        return self.result.lines[pair].heatmap.values
+        return heatmap.values
 
     @staticmethod
     def extractLine(heatmap: np.ndarray, search: bool = False) -> np.ndarray | None:

@@ -17,7 +17,7 @@ from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.inference.records import Edits
 from FocusPoseLib.scene.layout import ROLE
 from FocusPoseLib.scene.nodes import ExamNodes
-from FocusPoseLib.storage.archive import pack, unpack
+from FocusPoseLib.storage.archive import pack, unpack, unpack_old_fit
 from FocusPoseLib.storage.migrations.scenes import SceneContents, as_in_scene
 
 EVIDENCE, EDITS = "FocusPose evidence", "FocusPose corrections"
@@ -64,7 +64,7 @@ def storedResult(nodes: Iterable[Any]) -> Result:
     latest = unpack(edits)
     result = replace(unpack(evidence), edits=latest.edits, saved=latest.saved, automatic=latest.automatic)
     if latest.saved is None:
-        return as_in_scene(result, _contents(byRole))
+        return as_in_scene(result, unpack_old_fit(evidence), _contents(byRole))
     if latest.saved.views.keys() != result.kept.views.keys():
         raise InputError("The scene's evidence and corrections are from different saves")
     lacksMotion = latest.saved.volume_curve is None and "ef_percent" in latest.saved.intervals

@@ -4,6 +4,8 @@ import io
 import json
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tokenize import TokenError
@@ -54,8 +56,9 @@ def pack(result: Result, figures: bool = True) -> bytes:
     return buffer.getvalue()
 
 
-def unpack(source: bytes | Path, part: str | None = None) -> Any:
-    """The result, or just one of its attributes, such as `edits`, without reading the images."""
+@contextmanager
+def _opened(source: bytes | Path) -> Iterator[tuple[dict[str, Any], _Members, int]]:
+    """The index in today's form, its arrays, and the format that it was saved in."""
     name = "The stored result" if isinstance(source, bytes) else f"{source.parent.name}/{source.name}"
     try:
         with zipfile.ZipFile(io.BytesIO(source) if isinstance(source, bytes) else source) as archive:
@@ -65,10 +68,23 @@ def unpack(source: bytes | Path, part: str | None = None) -> Any:
             if index["format"] > SCHEMA_VERSION:
                 raise InputError(f"{name} was saved by a newer FocusPose (format {index['format']})")
             stored = format_1.upgraded(index["result"], arrays) if index["format"] == 1 else index["result"]
-            if part:
-                key, codec = next((key, codec) for key, attribute, codec in RECORDS[Result] if attribute == part)
-                return codec.read(stored[key], arrays)
-            result = RESULT.read(stored, arrays)
+            yield stored, arrays, index["format"]
     except _DAMAGE as error:
         raise DamagedResultError(f"{name} is missing or damaged") from error
-    return format_1.as_in_folder(result, source.parent) if index["format"] == 1 and isinstance(source, Path) else result
+
+
+def unpack(source: bytes | Path, part: str | None = None) -> Any:
+    """The result, or just one of its attributes, such as `edits`, without reading the images."""
+    with _opened(source) as (stored, arrays, version):
+        if part:
+            key, codec = next((key, codec) for key, attribute, codec in RECORDS[Result] if attribute == part)
+            return codec.read(stored[key], arrays)
+        result = RESULT.read(stored, arrays)
+    if version == 1 and isinstance(source, Path):
+        return format_1.as_in_folder(result, unpack_old_fit(source), source.parent)
+    return result
+
+
+def unpack_old_fit(source: bytes | Path) -> format_1.OldFit:
+    with _opened(source) as (stored, arrays, _):
+        return format_1.OldFit.read(stored, arrays)

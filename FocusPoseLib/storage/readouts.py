@@ -37,7 +37,7 @@ def bound_text(result: Result, view: str) -> str:
         return "rejected"
     if not result.placement.is_placed(view):
         return "not placed"
-    return "reference" if view == next(iter(result.kept.views)) else "unknown"
+    return "reference" if view == result.placement.reference else "unknown"
 
 
 def advice_text(result: Result, view: str) -> str:
@@ -64,7 +64,8 @@ def line_text(result: Result, pair: Pair) -> str:
     state = "corrected" if line.set_by_user else "automatic"
     if any(_is_unsure(result, view) for view in pair):  # a plane that little holds follows its line wherever that is
         return f"{state}, unsure"
-    has_gap = line.residual_mm is not None and result.views[pair[0]].is_calibrated
+    is_evidence = line.set_by_user or pair in result.lines  # our own lines are the crossings themselves
+    has_gap = is_evidence and line.residual_mm is not None and result.views[pair[0]].is_calibrated
     return f"{state}, {line.residual_mm:.1f} mm" if has_gap else state
 
 

@@ -17,7 +17,6 @@ from FocusPoseLib.estimation.reported import EarlierFigures, Reported, ReportedV
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.geometry.coordinates import OnGrid, PixelGrid
 from FocusPoseLib.geometry.pose import Pose, PoseBelief
-from FocusPoseLib.geometry.solver import Solution
 from FocusPoseLib.geometry.views import view_of
 from FocusPoseLib.inference.records import AutomaticLine, Edits, Landmark, Loop, Review, ViewRecord
 from FocusPoseLib.storage.codecs import (
@@ -83,7 +82,6 @@ CLIP = record(
     ("withheld", "withheld", optional(TEXT)),
     ("notes", "notes", list_of(TEXT)),
     ("confidence", "confidence", NUMBER),
-    ("misfit", "misfit", optional(TEXT)),
     ("predicted", "predicted", optional(BELIEF)),
     ("contours", "contours", by_name(ARRAY)),
     ("border_spreads_mm", "border_spreads_mm", by_name(ON_GRID)),
@@ -108,7 +106,6 @@ AUTOMATIC_LINE = record(
     ("confidence", "confidence", NUMBER),
     ("heatmap", "heatmap", ON_GRID),
 )
-SOLUTION = record(Solution, ("poses", "poses", by_name(POSE)), ("covariance", "covariance", ARRAY))
 
 # A person's work
 
@@ -141,6 +138,8 @@ REPORTED_VIEW = record(
     ("fits", "fits", FLAG),
     ("bounds", "bounds", optional(list_of(NUMBER))),
     ("advice", "advice", FIGURES),
+    ("fault", "fault", optional(TEXT)),
+    ("scale", "scale", NUMBER),
 )
 REPORTED_LINE = record(
     LineState,
@@ -169,6 +168,7 @@ REPORTED = record(
     ("calipers", "calipers", by_key(WHOLE, POINTS)),
     ("lvid_curve", "lvid_curve", optional(ARRAY)),
     ("beats", "beats", list_of(AS_IS)),
+    ("sections", "sections", by_key(PAIR, ARRAY)),
 )
 EARLIER = record(
     EarlierFigures,
@@ -189,7 +189,6 @@ RESULT = record(
     ("analysed_by", "analysed_by", PROVENANCE),
     ("clips", "views", CLIPS),
     ("lines", "lines", by_key(PAIR, AUTOMATIC_LINE)),
-    ("fitted", "fitted", optional(SOLUTION)),
     ("notes", "notes", list_of(TEXT)),
     ("passed_over", "passed_over", by_name(TEXT)),
     ("edits", "edits", EDITS),

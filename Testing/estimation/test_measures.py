@@ -1,22 +1,17 @@
 import numpy as np
 import pytest
+from estimation.changed_records import true_record
 
-from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
 from FocusPoseLib.anatomy.calipers import beat_indices
 from FocusPoseLib.anatomy.labels import Contour
-from FocusPoseLib.anatomy.prior import pose_prior
 from FocusPoseLib.anatomy.surface_model import Surface, grid_points
 from FocusPoseLib.anatomy.ventricle_model import enclosed_ml, surface_vertices
 from FocusPoseLib.calibration import Calibration
-from FocusPoseLib.estimation.borders import find_borders
+from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.estimation.simpson import biplane_volume_ml
-from FocusPoseLib.estimation.surface_fit import fit_surfaces
 from FocusPoseLib.estimation.volumes import plane_advice, ventricle_estimates
 from FocusPoseLib.geometry.coordinates import PixelGrid
-from FocusPoseLib.geometry.lines import sector_outline
-from FocusPoseLib.geometry.pose import Pose, PoseBelief, turn
-from FocusPoseLib.geometry.solver import Solution
-from FocusPoseLib.simulation.export import record
+from FocusPoseLib.geometry.pose import Pose, turn
 from FocusPoseLib.simulation.truth import true_volumes
 
 
@@ -58,15 +53,8 @@ def test_linear_indices_follow_their_formulae():
 
 def fitted(exam, views):
     """From true contours at true poses."""
-    borders, beliefs = {0: {}, SYSTOLE_PHASE: {}}, {}
-    for view in views:
-        seen = exam.views[view]
-        recording = record(seen)
-        outline = sector_outline(recording.frames[0] > 0, recording.grid)
-        for phase, found in borders.items():
-            found[view] = find_borders(seen.beams(phase).contours(recording.grid.all_mm()), recording.grid, outline)
-        beliefs[view] = PoseBelief(seen.probe.pose, pose_prior()[view].covariance / 100)
-    fit = fit_surfaces(Solution.of(beliefs), *borders.values(), dict.fromkeys(views, 1.0))
+    records = {view: true_record(exam.views[view], view) for view in views}
+    fit = Result("true", records).measurements.fit
     return ventricle_estimates(fit, Calibration().shared_spreads)
 
 

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from estimation.changed_records import rescaled
 
 from FocusPoseLib import FileOptions
-from FocusPoseLib.estimation import fitting
 from FocusPoseLib.estimation.figures import FIGURES
 from FocusPoseLib.estimation.plausibility import with_phases_checked
 from FocusPoseLib.evaluation.trial import array_source
@@ -61,12 +61,8 @@ def test_a_still_in_systole_gives_no_figures_until_a_person_draws_on_it(three_st
     assert mixed.figures["simpson_edv_ml"] == three_stills.measurements.figures["simpson_edv_ml"]
 
 
-def test_a_plax_that_fits_worst_and_has_another_diameter_gives_no_calipers(sample):
-    """Its chi-square alone is too mild to reject it."""
-    lenient = replace(sample.views["PLAX"].calibration, most_chi_square=1e9)
-    views = {view: replace(record, calibration=lenient) for view, record in sample.views.items()}
-    plax = views["PLAX"]
-    views, fitted = fitting.fit_one_heart({**views, "PLAX": replace(plax, grid=plax.grid.scaled(0.72))})
-    result = replace(sample, views=views, fitted=fitted)
+def test_a_plax_of_a_smaller_heart_gives_no_calipers(sample):
+    plax = sample.views["PLAX"]
+    result = replace(sample, views={**sample.views, "PLAX": rescaled(plax, 0.72)})
     assert result.placement.misfits == ["PLAX"] and not any(result.measurements.linear.values())
     assert result.measurements.figures["edv_ml"] == pytest.approx(sample.measurements.figures["edv_ml"], rel=0.1)

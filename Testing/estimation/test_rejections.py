@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from FocusPoseLib.errors import InputError
-from FocusPoseLib.estimation.fitting import fit_one_heart
+from FocusPoseLib.networks.models import Models
+from FocusPoseLib.pipeline import by_the_paper
 from FocusPoseLib.storage.folder import load_result, save_result
 from FocusPoseLib.training.own_exams import OwnExam, find_own_exams
 
@@ -24,9 +25,8 @@ def corrected(sample):
 
 @pytest.mark.parametrize("view", ["A4C", "PLAX"])
 def test_a_rejected_view_counts_as_little_as_one_that_was_never_there(corrected, view, tmp_path):
-    views, fitted = fit_one_heart({name: record for name, record in corrected.views.items() if name != view})
-    lines = {pair: line for pair, line in corrected.lines.items() if view not in pair}
-    absent = replace(corrected, views=views, fitted=fitted, lines=lines, edits=corrected.edits.in_clips(views))
+    views = {name: record for name, record in corrected.views.items() if name != view}
+    absent = replace(corrected, views=views, edits=corrected.edits.in_clips(views))
     save_result(corrected, tmp_path)
     rejected = load_result(tmp_path).with_rejection("off axis", view)
     save_result(rejected, tmp_path)
@@ -42,7 +42,7 @@ def test_a_rejected_view_counts_as_little_as_one_that_was_never_there(corrected,
 
 
 def test_the_papers_method_goes_on_without_a_rejected_view(sample):
-    result = replace(sample, method="triplets", fitted=None).with_rejection("lung", "PSAX")
+    result = by_the_paper(sample, Models()).with_rejection("lung", "PSAX")
     assert result.placement.is_placed("SX") and np.isfinite(result.placement.ijk_to_ras("SX")).all()
 
 

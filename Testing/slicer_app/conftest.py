@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 from FocusPoseLib.cohort.summary import write_summary
-from FocusPoseLib.estimation.fitting import fit_one_heart
 from FocusPoseLib.storage.folder import save_result
 from slicer_app import strict_qt
 from slicer_app.desktop_stand_in import Desktop
@@ -51,9 +50,7 @@ def finished(sample, tmp_path_factory):
     output = tmp_path_factory.mktemp("output")
     for name, second in (("a", "A2C"), ("b", "PLAX"), ("c", "PSAX")):
         views = {view: sample.views[view] for view in ("A4C", "A2C", second)}
-        lines = {pair: line for pair, line in sample.lines.items() if set(pair) <= set(views)}
-        views, fitted = fit_one_heart(views)
-        save_result(replace(sample, name=name, views=views, lines=lines, fitted=fitted), output / name)
+        save_result(replace(sample, name=name, views=views), output / name)
     write_summary(output)
     return output
 

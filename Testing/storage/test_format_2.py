@@ -12,7 +12,6 @@ from storage.saved_reports import assert_holds
 
 from FocusPoseLib import load_result, save_result
 from FocusPoseLib.cli import main
-from FocusPoseLib.estimation.fitting import fit_one_heart
 from FocusPoseLib.estimation.result import ModelsChangedWarning
 from FocusPoseLib.geometry.coordinates import OnGrid, PixelGrid
 from FocusPoseLib.inference.records import Landmark, Review
@@ -52,7 +51,8 @@ def test_a_result_that_an_earlier_commit_stored_opens_whole(tmp_path):
         return {found for item in value for found in keys(item, path)} if isinstance(value, list) else set()
 
     old, new = (zipfile.ZipFile(each) for each in (stored / "evidence.zip", io.BytesIO(pack(result))))
-    assert keys(json.loads(old.read("index.json"))) <= keys(json.loads(new.read("index.json")))
+    dropped = keys(json.loads(old.read("index.json"))) - keys(json.loads(new.read("index.json")))
+    assert all(key.startswith(("/result/fitted", "/result/clips/misfit")) for key in dropped)  # `reported` has both
     assert result.views["A4C"].contraction[-1] == 1 and result.views["A4C"].frame_contours.grid.shape == (192, 192)
 
 
@@ -115,8 +115,7 @@ def test_a_clip_keeps_its_own_grids_landmarks_and_contraction(sample):
 
 def test_a_result_can_hold_two_clips_of_one_view(sample, tmp_path):
     clips = {"A4C": sample.views["A4C"], "A4C_2": sample.views["A4C"], "PSAX": sample.views["PSAX"]}
-    views, fitted = fit_one_heart(clips)
-    save_result(replace(sample, views=views, fitted=fitted, lines={}), tmp_path)
+    save_result(replace(sample, views=clips), tmp_path)
     index = json.loads(zipfile.ZipFile(io.BytesIO((tmp_path / "evidence.zip").read_bytes())).read("index.json"))
     assert [clip["view"] for clip in index["result"]["clips"]] == ["A4C", "A4C", "PSAX"]
     result = load_result(tmp_path)

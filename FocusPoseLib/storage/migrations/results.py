@@ -6,7 +6,7 @@ The names and numbers here are those of that release, and never follow the code.
 
 import json
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import permutations
 from pathlib import Path
 from typing import Any
@@ -90,6 +90,26 @@ def upgraded(stored: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
     }
 
 
+@dataclass(frozen=True)
+class OldFit:
+    """What that release kept of its fit, among the evidence."""
+
+    poses: Solution | None
+    faults: Mapping[str, str | None]
+
+    @classmethod
+    def read(cls, stored: dict[str, Any], arrays: Arrays) -> "OldFit":
+        """From the index as `upgraded` gives it."""
+        faults, fitted = {clip["name"]: clip.get("misfit") for clip in stored["clips"]}, stored.get("fitted")
+        if not fitted:
+            return cls(None, faults)
+        poses = {
+            view: Pose(arrays.get(pose["rotation"]), arrays.get(pose["translation"]))
+            for view, pose in fitted["poses"].items()
+        }
+        return cls(Solution(poses, arrays.get(fitted["covariance"])), faults)
+
+
 def line_points(result: Result, pair: Pair) -> np.ndarray | None:
     if pair in result.edits.lines:
         return result.edits.lines[pair]
@@ -104,7 +124,7 @@ def _prior(views: list[str]) -> Solution:
     return Solution(poses, np.array(stored["covariance"])[np.ix_(rows, rows)])
 
 
-def solved(result: Result) -> Solution:
+def solved(result: Result, old: OldFit) -> Solution:
     """The lines solved as that release weighed them, for the poses' covariance, which it stored nowhere."""
     lines = []
     for view, other in permutations(result.views, 2):
@@ -113,9 +133,9 @@ def solved(result: Result) -> Solution:
         points = result.views[view].grid.to_mm(points)
         if (view, other) in result.edits.lines:
             lines.append(LineEvidence(view, other, points, 0.25, by_hand=True))
-        elif not (result.views[view].misfit or result.views[other].misfit):
+        elif not (old.faults[view] or old.faults[other]):
             lines.append(LineEvidence(view, other, points, result.lines[view, other].spread_mm * _LINE_WIDENING))
-    return solve_poses([result.fitted or _prior(list(result.views))], lines)
+    return solve_poses([old.poses or _prior(list(result.views))], lines)
 
 
 def with_figures_lost(result: Result) -> Result:
@@ -149,8 +169,8 @@ def _array(values: Any) -> np.ndarray | None:
     return None if values is None else np.array(values, float)
 
 
-def _reported(result: Result, report: dict[str, Any], folder: Path) -> Reported:
-    solution, views = solved(result), {}
+def _reported(result: Result, old: OldFit, report: dict[str, Any], folder: Path) -> Reported:
+    solution, views = solved(result, old), {}
     for view, record in result.views.items():
         entry = report["views"][view]
         placed, degrees, millimetres = entry["ijk_to_ras"], entry["error_bound_degrees"], entry["error_bound_mm"]
@@ -161,6 +181,7 @@ def _reported(result: Result, report: dict[str, Any], folder: Path) -> Reported:
             fits=entry["fits"],
             bounds=None if degrees is None else (degrees, np.nan if millimetres is None else millimetres),
             advice={name: entry[name] for name in _ADVICE if name in entry},
+            fault=old.faults[view],
         )
     lines = {}
     for line in report["lines"]:
@@ -201,8 +222,8 @@ def lvid_curve(result: Result, calipers: Mapping[int, np.ndarray]) -> np.ndarray
     return None if np.isnan(curve).all() else curve
 
 
-def as_in_folder(result: Result, folder: Path) -> Result:
+def as_in_folder(result: Result, old: OldFit, folder: Path) -> Result:
     try:
-        return replace(result, saved=_reported(result, json.loads((folder / "result.json").read_bytes()), folder))
+        return replace(result, saved=_reported(result, old, json.loads((folder / "result.json").read_bytes()), folder))
     except (OSError, ValueError, LookupError, TypeError):
         return with_figures_lost(result)

@@ -20,7 +20,7 @@ from FocusPoseLib.estimation.volumes import long_axis_ends
 from FocusPoseLib.geometry.lines import chord, crossing, distances_to
 from FocusPoseLib.geometry.pose import Pose
 from FocusPoseLib.geometry.uncertainty import error_bounds
-from FocusPoseLib.storage.migrations.results import RELEASE, line_points, lvid_curve, solved, with_figures_lost
+from FocusPoseLib.storage.migrations.results import RELEASE, OldFit, line_points, lvid_curve, solved, with_figures_lost
 
 TABLE, VOLUMES, MESHES = "FocusPose measurements", "LV volume values", ("LV inner surface", "LV outer surface")
 _NAMES = {
@@ -138,19 +138,20 @@ def _line(result: Result, poses: Mapping[str, Pose], pair: tuple[str, str]) -> L
     return LineState(points, seen, confidence, gap, by_hand, by_hand and points is None)
 
 
-def _reported(result: Result, scene: SceneContents) -> Reported:
+def _reported(result: Result, old: OldFit, scene: SceneContents) -> Reported:
     poses = {view: Pose.from_matrix(scene.transforms[f"{view} pose"]) for view in result.views}
     lines = {(view, other): _line(result, poses, (view, other)) for view, other in permutations(poses, 2)}
-    solution, centres = solved(result), {view: record.centre_mm for view, record in result.views.items()}
+    solution, centres = solved(result, old), {view: record.centre_mm for view, record in result.views.items()}
     bounds = error_bounds(solution, centres, _BOUND_FACTORS) if result.method == "joint" else {}
     tied = {view for pair, line in lines.items() if line.points is not None for view in pair}
     views = {
         view: ReportedView(
             poses[view],
             len(poses) > 1 and bool(view in tied or record.predicted),
-            not record.misfit,
+            not old.faults[view],
             bounds.get(view),
             {},
+            old.faults[view],
         )
         for view, record in result.views.items()
     }
@@ -193,9 +194,9 @@ def _reported(result: Result, scene: SceneContents) -> Reported:
     )
 
 
-def as_in_scene(result: Result, scene: SceneContents) -> Result:
+def as_in_scene(result: Result, old: OldFit, scene: SceneContents) -> Result:
     try:
-        saved = _reported(result, scene)
+        saved = _reported(result, old, scene)
     except (LookupError, ValueError):  # a person deleted or changed the nodes
         return with_figures_lost(result)
     warnings = [*result.notes, *SavedPlacement(result.views, result.lines, result.edits, result.method, saved).warnings]

@@ -1,0 +1,176 @@
+"""What one clip gives the fit: borders through the beat, landmarks, and how far they are trusted beforehand."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
+from FocusPoseLib.anatomy.surface_model import Surface
+from FocusPoseLib.estimation.borders import HAND_SPREAD_MM, Borders, find_borders, find_borders_in_frames
+from FocusPoseLib.estimation.hand_borders import corrected_borders
+from FocusPoseLib.geometry.views import VIEW_TABLE, view_of
+from FocusPoseLib.inference.records import Edits, ViewRecord
+
+PHASE_OF = {"ed": 0.0, "es": SYSTOLE_PHASE}
+FEWEST_CAVITY_POINTS = 8  # about 40 mm of border; the smallest cavity in PSAX has more
+FEWEST_FRAMES, MOST_FRAMES = 6, 48  # with fewer, the key frames stand for the clip
+CINE_POINTS = 700
+CINE_WORTH = 2.5  # in stills, since the frames of a clip repeat each other's errors
+KEY_PHASE_REACH = 0.08  # the figures rest on the frames this near end-diastole and end-systole, which count more
+# A tracing that three of a person's points each miss by this much is taken to be of something else.
+WRONG_TRACING_MM = 13.0
+APEX_SPREAD_MM = 3.0
+
+
+@dataclass(frozen=True)
+class SeenLandmark:
+    name: str
+    phase: float
+    point: np.ndarray  # in image millimetres
+    covariance: np.ndarray
+    by_hand: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class ClipEvidence:
+    record: ViewRecord
+    borders: Borders
+    landmarks: tuple[SeenLandmark, ...] = ()
+    border_spread_mm: float | None = None  # of the LV's cavity at end-diastole; None if none is traced
+    agreement: float = 1.0  # of the network with what a person set
+
+    @property
+    def doubts(self) -> dict[str, float]:
+        """What the clip by itself says against its automatic evidence, as the share of trust that each leaves."""
+        limits, spread = self.record.calibration, self.border_spread_mm
+        return {
+            "does not look like that view": fading(limits.least_confidence / max(self.record.confidence, 1e-6), 2),
+            "shows no LV": float(spread is not None),
+            "has LV borders too unclear to trace": fading((spread or 0) / limits.widest_border_mm, 8),
+            "is traced far from the points that were set by hand": self.agreement,
+        }
+
+    @property
+    def hand_landmarks(self) -> list[SeenLandmark]:
+        return [landmark for landmark in self.landmarks if landmark.by_hand]
+
+    @property
+    def hand_points(self) -> float:
+        return float(self.borders.shares[self.borders.by_hand].sum()) + len(self.hand_landmarks)
+
+    @property
+    def beats(self) -> bool:
+        """Whether it has frames between the key ones, whose timing the fit may shift."""
+        return len(np.unique(self.borders.phases)) >= FEWEST_FRAMES
+
+
+def fading(over_limit: float, steepness: float) -> float:
+    """From 1 to 0, and a half at the limit, so that no figure jumps where a view crosses it."""
+    return 1 / (1 + min(over_limit, 1e3) ** steepness)
+
+
+def from_key_phase(phases: np.ndarray, phase: str) -> np.ndarray:
+    return np.abs((phases - PHASE_OF[phase] + 0.5) % 1 - 0.5)
+
+
+def _key_borders(record: ViewRecord, phase: str) -> Borders:
+    borders = find_borders(record.contours[phase], record.grid, record.outline, record.border_spreads_mm[phase])
+    return replace(borders, phases=np.full(len(borders), PHASE_OF[phase]))
+
+
+def _borders_through_the_beats(record: ViewRecord) -> Borders | None:
+    frames = np.flatnonzero(np.isfinite(record.frame_phases))
+    if record.frame_contours is None or "es" not in record.contours or len(frames) < FEWEST_FRAMES:
+        return None
+    frames = frames[np.argsort(record.frame_phases[frames], kind="stable")]
+    frames = frames[np.linspace(0, len(frames) - 1, min(len(frames), MOST_FRAMES)).round().astype(int)]
+    phases, traced = record.frame_phases[frames], record.frame_contours
+    points, surfaces, indices = find_borders_in_frames(traced.values[frames], traced.grid, record.outline)
+    if not len(points):
+        return None
+    # A phase counts by its length in the beat, however many frames happen to show it.
+    near = [np.exp(-0.5 * (from_key_phase(phases, phase) / KEY_PHASE_REACH) ** 2) for phase in PHASE_OF]
+    crowding = np.exp(-0.5 * (((phases[:, None] - phases + 0.5) % 1 - 0.5) / KEY_PHASE_REACH) ** 2).sum(axis=1)
+    shares = (0.4 + sum(near)) / crowding
+    shares = (CINE_WORTH * shares / shares.sum())[indices]
+    chances = np.minimum(shares * CINE_POINTS / shares.sum(), 1)
+    order = np.lexsort((np.arctan2(*(points - points.mean(axis=0)).T), indices, surfaces))
+    kept = order[np.diff(np.floor(np.cumsum(chances[order])), prepend=0) > 0]
+    points, surfaces, indices = points[kept], surfaces[kept], indices[kept]
+    at_ed, at_es = (record.border_spreads_mm[phase].at(points)[surfaces, np.arange(len(kept))] for phase in PHASE_OF)
+    spreads = at_ed + (at_es - at_ed) * (near[1] / (sum(near) + 1e-30))[indices]
+    beats = record.frame_beats[frames][indices]
+    return Borders.of(points, surfaces, spreads, phases[indices], shares[kept] / chances[kept], beats)
+
+
+def _automatic_landmarks(record: ViewRecord) -> tuple[SeenLandmark, ...]:
+    """The apex is left out: it is only the far end of the border, which is there already."""
+    steps = np.diag(record.grid.ijk_to_image)[:2]
+    return tuple(
+        SeenLandmark(name, PHASE_OF[phase], record.grid.to_mm(found.point), found.covariance * np.outer(steps, steps))
+        for phase, landmarks in record.landmarks.items()
+        for name, found in landmarks.items()
+        if name != "apex"
+    )
+
+
+_AUTOMATIC: WeakKeyDictionary[ViewRecord, tuple[Borders, Borders, float | None]] = WeakKeyDictionary()
+
+
+def _automatic_borders(record: ViewRecord) -> tuple[Borders, Borders, float | None]:
+    """Those of the key frames, those that are fitted, and the cavity's spread. Kept, since every edit asks again."""
+    if record not in _AUTOMATIC:
+        keyed = Borders.joined([_key_borders(record, phase) for phase in record.contours])
+        cavity = keyed.spreads_mm[(keyed.surfaces == Surface.LV_INNER) & (keyed.phases == 0)]
+        spread = float(np.median(cavity)) if len(cavity) >= FEWEST_CAVITY_POINTS else None
+        _AUTOMATIC[record] = keyed, _borders_through_the_beats(record) or keyed, spread
+    return _AUTOMATIC[record]
+
+
+def _agreement(keyed: Borders, automatic: Mapping[tuple[str, float], SeenLandmark], evidence: ClipEvidence) -> float:
+    by_hand, misses = evidence.borders[evidence.borders.by_hand], list[tuple[float, float]]()
+    for surface, phase in set(zip(by_hand.surfaces.tolist(), by_hand.phases.tolist(), strict=True)):
+        own, traced = (each[(each.surfaces == surface) & (each.phases == phase)] for each in (by_hand, keyed))
+        if len(traced):
+            misses += zip(cdist(own.points, traced.points).min(axis=1), own.shares, strict=True)
+    for landmark in evidence.hand_landmarks:
+        if found := automatic.get((landmark.name, landmark.phase)):
+            misses.append((float(np.linalg.norm(found.point - landmark.point)), 1.0))
+    if not misses:
+        return 1.0
+    distances, shares = np.array(misses).T
+    wrong = shares @ (distances**2 / (distances**2 + WRONG_TRACING_MM**2)) / max(shares.sum(), 3)
+    return fading(2 * wrong, 8)
+
+
+def _hand_spread_mm(clip: str, landmark: str) -> float:
+    """The far end of the cavity is only near the true apex, and outside the apical views not even that."""
+    if landmark != "apex":
+        return HAND_SPREAD_MM
+    return APEX_SPREAD_MM * (1 if VIEW_TABLE[view_of(clip)].window == "apical" else 5)
+
+
+def clip_evidence(clip: str, record: ViewRecord, edits: Edits) -> ClipEvidence:
+    keyed, borders, spread = _automatic_borders(record)
+    automatic = {(each.name, each.phase): each for each in _automatic_landmarks(record)}
+    by_hand = {
+        (name, at): SeenLandmark(
+            name, at, record.grid.to_mm(point), _hand_spread_mm(clip, name) ** 2 * np.eye(2), by_hand=True
+        )
+        for (view, phase), points in edits.landmarks.items()
+        if view == clip
+        for at in record.place_in_beat(phase)[:1]
+        for name, point in points.items()
+        if name != "apex" or not VIEW_TABLE[view_of(clip)].short_axis
+    }
+    # A landmark that is set in one frame outweighs the network's in the other too.
+    unset = [each for each in automatic.values() if each.name not in {name for name, _ in by_hand}]
+    evidence = ClipEvidence(
+        record, corrected_borders(borders, clip, record, edits), (*unset, *by_hand.values()), spread
+    )
+    return replace(evidence, agreement=_agreement(keyed, automatic, evidence))

@@ -1,0 +1,89 @@
+"""One beating heart and the clips' places in it, as they were fitted."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
+from FocusPoseLib.anatomy.motion import MODES, by_unknowns, courses, mode_weights
+from FocusPoseLib.anatomy.surface_model import SHAPE_MODES, STEP_MM, Surface, SurfaceModel
+from FocusPoseLib.estimation.borders import Borders
+from FocusPoseLib.geometry.solver import Solution
+
+COUNTS = 0.5  # the trust from which a clip is said to be measured
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How a clip fares in the fit. Each number runs from 0 to 1."""
+
+    automatic: float  # the trust in what the network saw there
+    by_hand: float  # how far a person's points show the heart there by themselves
+    fault: str  # what counts most against it
+
+    @property
+    def trust(self) -> float:
+        return max(self.automatic, self.by_hand)
+
+
+@dataclass(frozen=True, eq=False)
+class HeartFit:
+    model: SurfaceModel
+    unknowns: np.ndarray  # of the heart; see anatomy/motion.py
+    covariance: np.ndarray  # of those. Hand-set lines move the heart, but do not narrow this
+    solution: Solution  # from each image's millimetres, times its scale, to the heart frame
+    without_lines: Solution  # what the images alone say of those poses
+    scales: Mapping[str, float]  # factors on the records' grids; 1 for a calibrated clip
+    standings: Mapping[str, Standing]
+    trust: Mapping[str, float]  # how far each clip is measured, which a withheld one is not
+    borders: Mapping[str, Borders]  # at the fitted scale, each share times the trust in it
+    has_systole: bool
+    chi_squares: Mapping[str, float]  # how ill each clip's automatic evidence suits the rest; about 1 if well
+    most_shape_chi_square: float
+    beat_departures: np.ndarray  # (beat, unknown): what each beat by itself would change
+
+    def weights(self, phase: float) -> np.ndarray:
+        return mode_weights(self.unknowns, courses(np.array([phase * self.has_systole])))[0]
+
+    def field(self, phase: float = 0.0) -> np.ndarray:
+        return self.model.field(self.weights(phase))
+
+    def slopes(self, phase: float, by_mode: np.ndarray) -> np.ndarray:
+        """From a figure's slopes (..., MODES) by the weights at a phase, to its slopes by the unknowns."""
+        flat = np.reshape(by_mode, (-1, MODES))
+        return by_unknowns(flat, courses(np.full(len(flat), phase))).reshape(*np.shape(by_mode)[:-1], -1)
+
+    def spread(self, slopes: np.ndarray) -> np.ndarray:
+        return np.sqrt(((slopes @ self.covariance) * slopes).sum(axis=-1))
+
+    def spread_between_beats(self, slopes: np.ndarray) -> np.ndarray | None:
+        return (slopes @ self.beat_departures.T).std(axis=-1, ddof=1) if len(self.beat_departures) > 1 else None
+
+    @property
+    def measured(self) -> list[str]:
+        return [clip for clip, trust in self.trust.items() if trust >= COUNTS]
+
+    @property
+    def shape_chi_square(self) -> float:
+        """Squared SDs from the mean heart."""
+        return float(np.square(self.unknowns[:SHAPE_MODES]).sum())
+
+    @property
+    def is_a_heart(self) -> bool:
+        """Whether some clip is measured, and they do not make a shape that no heart has."""
+        is_vouched_for = any(standing.by_hand >= COUNTS for standing in self.standings.values())
+        return bool(self.measured) and (is_vouched_for or self.shape_chi_square <= self.most_shape_chi_square)
+
+    @property
+    def cavity_doubt(self) -> float:
+        """The SD of the LV's volume, as a share of that at end-diastole, in whichever key phase is less sure."""
+        rows, volumes, spreads = self.model.rows.reshape(len(Surface), -1)[Surface.LV_INNER], [], []
+        for phase in (0, SYSTOLE_PHASE)[: 1 + self.has_systole]:
+            inside = (0.5 - self.field(phase)[: len(rows)] / STEP_MM).clip(0, 1)
+            at_border = (inside > 0) & (inside < 1)
+            volumes.append(inside.sum())
+            spreads.append(self.spread(self.slopes(phase, self.model.modes[rows[at_border]].sum(axis=0) / STEP_MM)))
+        return float(max(spreads) / max(volumes[0], 1))

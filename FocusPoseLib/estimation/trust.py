@@ -1,0 +1,88 @@
+"""How far each clip's automatic evidence is trusted, once it has been held against the others'."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from FocusPoseLib.calibration import Calibration
+from FocusPoseLib.estimation.clip_evidence import fading
+
+ROUNDS = 3
+STEEPNESS = 6
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """A cost near the present state."""
+
+    gradient: np.ndarray
+    hessian: np.ndarray
+
+    def plus(self, parts: Sequence[Part], weights: Sequence[float] | np.ndarray) -> Quadratic:
+        gradient, hessian = self.gradient.copy(), self.hessian.copy()
+        for part, weight in zip(parts, weights, strict=True):
+            gradient[part.unknowns] += weight * part.gradient
+            for rows, own_rows in part.blocks:
+                for columns, own_columns in part.blocks:
+                    hessian[rows, columns] += weight * part.hessian[own_rows, own_columns]
+        return Quadratic(gradient, hessian)
+
+    @property
+    def step(self) -> np.ndarray:
+        return -cho_solve(cho_factor(self.hessian, check_finite=False), self.gradient, check_finite=False)
+
+
+@dataclass(frozen=True)
+class Part:
+    """A clip's share of the cost, over the heart's unknowns and its own."""
+
+    heart: slice
+    own: slice
+    gradient: np.ndarray
+    hessian: np.ndarray
+    misfit: float  # the mean of its robust squared residuals
+
+    @property
+    def unknowns(self) -> np.ndarray:
+        return np.r_[self.heart, self.own]
+
+    @property
+    def blocks(self) -> tuple[tuple[slice, slice], ...]:
+        return (self.heart, self.heart), (self.own, slice(self.heart.stop, None))
+
+
+def chi_squares_of(rest: Quadratic, parts: Sequence[Part], weights: np.ndarray, freedoms: np.ndarray) -> np.ndarray:
+    """How far each clip, if it were trusted, would pull the heart from what all else says: a chi-square per degree
+    of freedom. The model bends enough to meet a wrong view, so its residuals alone would not show it."""
+    whole, found = rest.plus(parts, weights), []
+    for part, weight, freedom in zip(parts, weights, freedoms, strict=True):
+        without, with_it = whole.plus([part], [-weight]), whole.plus([part], [1 - weight])
+        moved = with_it.step - without.step
+        found.append(moved @ without.hessian @ moved / freedom)
+    return np.array(found)
+
+
+def judged(
+    rest: Quadratic, parts: Sequence[Part], beforehand: np.ndarray, is_alone: bool, limits: Calibration
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each clip's chi-square, and the share of its trust that this leaves. `is_alone` if no hand has set anything.
+
+    A wrong view strains its sound neighbours too, so they are judged again as it fades.
+    """
+    covariance = np.linalg.inv(rest.plus(parts, beforehand).hessian)
+    shared = [np.sum(part.hessian * covariance[np.ix_(part.unknowns, part.unknowns)]) for part in parts]
+    freedoms, left = np.clip(shared, 6, 40), np.ones(len(parts))
+    for _ in range(ROUNDS):
+        chi_squares = chi_squares_of(rest, parts, beforehand * left, freedoms)
+        fitting = np.array([fading(each / limits.most_chi_square, STEEPNESS) for each in chi_squares])
+        # Against the mean heart alone a rare heart would fade too, so the best clip always counts.
+        best = (fitting * beforehand).max() / max(beforehand.max(), 1e-9) if is_alone else 1
+        settled = np.minimum(fitting / max(best, 1e-9), 1)
+        if np.abs(settled - left).max() < 0.02:
+            break
+        left = np.sqrt(left * settled)
+    return chi_squares, settled
