@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,10 +12,9 @@ from FocusPoseLib.cohort.markup import Markup, css_colour, element, joined, star
 from FocusPoseLib.cohort.own_files import is_foreign
 from FocusPoseLib.cohort.page_charts import shared_shapes, swatch
 from FocusPoseLib.cohort.page_exam import exam_section, failed_section
-from FocusPoseLib.cohort.page_figures import span_text
 from FocusPoseLib.cohort.page_pictures import PagePictures
+from FocusPoseLib.cohort.page_table import exams_table
 from FocusPoseLib.cohort.summary import DAMAGED_REPORT, by_doubt, mixed_warning
-from FocusPoseLib.estimation.figures import FIGURES, Figure
 from FocusPoseLib.files import replacing
 from FocusPoseLib.geometry.views import VIEW_COLOURS
 from FocusPoseLib.resources import RESOURCES
@@ -25,9 +23,7 @@ from FocusPoseLib.storage.tiles import BEAT_FRAMES, TILE, rgb
 
 PAGE = "report.html"
 _TITLE = "<title>FocusPose report</title>"
-_IN_TABLE = ("ef_percent", "edv_ml", "esv_ml", "gls_percent", "la_volume_ml", "rv_edv_ml", "rv_fac_percent", "lvidd_mm")
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
-Row = Mapping[str, Any]
 
 
 def _head(script: str) -> str:
@@ -71,46 +67,7 @@ def _key() -> Markup:
     )
 
 
-def _figure_cell(figure: Figure, row: Row) -> Markup:
-    if (value := row.get(figure.name)) is None:
-        return element("td")
-    ends = [row.get(f"{figure.name}_{end}") for end in ("low", "high")]
-    interval = None if None in ends else element("small", span_text(figure, ends))
-    return element("td", figure.number(value), " ", interval, data_value=value)
-
-
-def _table_row(row: Row, anchor: str, figures: Sequence[Figure]) -> Markup:
-    cells = [element("th", element("a", row["exam"], href=f"#{anchor}"))]
-    if row["status"] != "ok":
-        cells += [
-            element("td", "failed", class_="poor"),
-            element("td", row["error"], data_value="", colspan=len(figures) + 2),
-        ]
-    else:
-        review = ", ".join([row["review"] or "not reviewed", *["corrected"] * row["corrected"]])
-        doubt = element("small", f"{row['doubt']:.1f}")
-        cells += [
-            element("td", review),
-            element("td", row["verdict"], " ", doubt, data_value=row["doubt"], class_=row["verdict"]),
-        ]
-        cells += [element("td", row["views"]), *(_figure_cell(figure, row) for figure in figures)]
-    return element("tr", *cells, data_exam=anchor)
-
-
-def _table(rows: Sequence[Markup], figures: Sequence[Figure]) -> Markup:
-    titles = [element("th", element("button", title)) for title in ("Exam", "State", "Placement, doubt", "Views")]
-    titles += [element("th", element("button", f"{each.label} ({each.unit})")) for each in figures]
-    table = element("table", element("thead", element("tr", *titles)), element("tbody", *rows))
-    return joined(
-        element("div", table, id="table"), element("p", "Beside a figure is its 90% interval.", class_="note")
-    )
-
-
-def _damaged(row: Row) -> dict[str, Any]:
-    return {"exam": row["exam"], "status": "failed", "error": DAMAGED_REPORT}
-
-
-def _reports(rows: Sequence[Row], output: Path, pictures: PagePictures) -> dict[str, Any]:
+def _reports(rows: list[dict[str, Any]], output: Path, pictures: PagePictures) -> dict[str, Any]:
     """Each result.json that can be read, by exam, without its bulk."""
     reports = {}
     for exam in (row["exam"] for row in rows if row["status"] == "ok"):
@@ -119,6 +76,17 @@ def _reports(rows: Sequence[Row], output: Path, pictures: PagePictures) -> dict[
             pictures.add(output / exam, report)
             reports[exam] = report
     return reports
+
+
+def _with_section(
+    row: dict[str, Any], report: Any, pictures: PagePictures, output: Path
+) -> tuple[dict[str, Any], Markup]:
+    """An exam whose result.json holds what no release wrote is listed as failed."""
+    if row["status"] == "ok":
+        with suppress(*_DAMAGE):
+            return row, exam_section(row, report, pictures.addresses(output / row["exam"]))
+        row = {"exam": row["exam"], "status": "failed", "error": DAMAGED_REPORT}
+    return row, failed_section(row)
 
 
 def is_users_page(output: Path) -> bool:
@@ -130,24 +98,11 @@ def write_page(rows: list[dict[str, Any]], output: Path) -> None:
         return
     rows, pictures = by_doubt(rows), PagePictures()
     reports = _reports(rows, output, pictures)
-    figures = [FIGURES[name] for name in _IN_TABLE if any(row.get(name) is not None for row in rows)]
-    table_rows, sections = [], []
-    for index, row in enumerate(rows):
-        # From the name, so that a link or a reload finds the same exam after the order has changed.
-        anchor, exam = "exam-" + hashlib.sha256(ascii(row["exam"]).encode()).hexdigest()[:12], row["exam"]
-        if row["status"] == "ok":
-            try:
-                section = exam_section(row, anchor, reports[exam], pictures.addresses(output / exam))
-                table_rows.append(_table_row(row, anchor, figures))
-                sections.append(section)
-                continue
-            except _DAMAGE:
-                row = rows[index] = _damaged(row)
-        table_rows.append(_table_row(row, anchor, figures))
-        sections.append(failed_section(row, anchor))
+    shown = [_with_section(row, reports.get(row["exam"]), pictures, output) for row in rows]
+    rows = [row for row, _ in shown]
     script = (RESOURCES / "Page" / "report.js").read_text(encoding="utf-8")
     with replacing(output / PAGE) as scratch, scratch.open("w", encoding="utf-8", errors="replace") as page:
-        page.writelines([_head(script), _introduction(rows, pictures), _table(table_rows, figures), _key()])
+        page.writelines([_head(script), _introduction(rows, pictures), exams_table(rows), _key()])
         page.writelines([shared_shapes(), f"<script>{script}</script>\n<main>"])
-        page.writelines(f"{section}\n" for section in sections)
+        page.writelines(f"{section}\n" for _, section in shown)
         page.write("</main>\n")

@@ -6,6 +6,7 @@ from typing import Any
 from FocusPoseLib.cohort.markup import Markup, element, start_tag
 from FocusPoseLib.cohort.page_charts import bullseyes, curve_charts
 from FocusPoseLib.cohort.page_figures import figures_table
+from FocusPoseLib.cohort.page_table import anchor_of
 from FocusPoseLib.cohort.summary import state_text
 from FocusPoseLib.estimation.figures import ADVICE, figures_from
 from FocusPoseLib.inference.records import REJECTED
@@ -45,18 +46,18 @@ def _clips(report: Mapping[str, Any], pictures: Mapping[str, str]) -> Markup:
     return element("div", *clips, class_="clips", style=f"--beat:{seconds:.2f}s;--clips:{len(report['views'])}")
 
 
-def _section(row: Mapping[str, Any], anchor: str, *parts: Markup | None) -> Markup:
+def _section(row: dict[str, Any], *parts: Markup | None) -> Markup:
     back = element("a", "Table", href="#table", class_="back")
     return element(
-        "section", element("h2", back, row["exam"], " ", element("small", state_text(row))), *parts, id=anchor
+        "section", element("h2", back, row["exam"], " ", element("small", state_text(row))), *parts, id=anchor_of(row)
     )
 
 
-def failed_section(row: Mapping[str, Any], anchor: str) -> Markup:
-    return _section(row, anchor, element("p", row["error"], class_="warnings"))
+def failed_section(row: dict[str, Any]) -> Markup:
+    return _section(row, element("p", row["error"], class_="warnings"))
 
 
-def exam_section(row: Mapping[str, Any], anchor: str, report: Mapping[str, Any], pictures: Mapping[str, str]) -> Markup:
+def exam_section(row: dict[str, Any], report: Mapping[str, Any], pictures: Mapping[str, str]) -> Markup:
     remarks = [*[f"Rejected: {row['rejected']}"] * bool(row["rejected"]), *report["warnings"]]
     warnings = element("ul", *(element("li", remark) for remark in remarks), class_="warnings") if remarks else None
     charts = [] if row["review"] == REJECTED else [*curve_charts(report), *bullseyes(report)]
@@ -64,4 +65,4 @@ def exam_section(row: Mapping[str, Any], anchor: str, report: Mapping[str, Any],
         caption = element("figcaption", "The planes in 3D")
         charts.append(element("figure", caption, _image(pictures[PLANES], "The planes in 3D", 1)))
     findings = element("div", figures_table(report), element("div", *charts, class_="charts"), class_="findings")
-    return _section(row, anchor, warnings, _clips(report, pictures), findings)
+    return _section(row, warnings, _clips(report, pictures), findings)

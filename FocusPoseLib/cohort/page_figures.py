@@ -11,11 +11,13 @@ _STRAINS = ("gls_percent", "gcs_percent")
 
 def span_text(figure: Figure, ends: Sequence[float | None]) -> str:
     low, high = (None if end is None else figure.number(end) for end in ends)
-    return f"{low} to {high}" if low and high else f"at least {low}" if low else f"up to {high}"
+    if low and high:
+        return f"{low} to {high}"
+    return f"at least {low}" if low else f"up to {high}" if high else ""
 
 
 def _label(figure: Figure, report: Mapping[str, Any]) -> str:
-    views = report.get("simpson_views") or ()
+    views = report.get("simpson_views") or []
     return figure.label + (f", {views[0]} alone" if figure.source == SIMPSON and len(views) == 1 else "")
 
 

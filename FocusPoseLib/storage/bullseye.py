@@ -11,7 +11,7 @@ from FocusPoseLib.anatomy.segments import SEGMENTS, Segment
 from FocusPoseLib.estimation.figures import SEGMENT_FIGURES
 from FocusPoseLib.estimation.whole_heart import WholeHeart
 
-Colour = tuple[int, int, int]
+Colour = tuple[int, ...]
 # Fixed, so that a colour means the same in every exam.
 SCALES = {"motion_mm": (0, 12), "motion_percent": (0, 45), "thickening_percent": (0, 80), "thickness_mm": (4, 16)}
 RAMP = ((68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37))  # viridis, from low to high
@@ -96,6 +96,6 @@ def bullseye(
     picture.paste(ramp.resize((size // 3, size // 30)), (size // 6, round(0.935 * size)))
     write((0.15 * side, 0.95 * side), str(low), "rm")
     write((0.52 * side, 0.95 * side), str(high), "lm")
-    picture.paste(UNSEEN, tuple(round(share * size) for share in (0.68, 0.935, 0.715, 0.968)))
+    draw.rectangle([share * size for share in (0.68, 0.935, 0.713, 0.966)], UNSEEN)
     write((0.73 * side, 0.95 * side), "unseen", "lm")
     return picture
