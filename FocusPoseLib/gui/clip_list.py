@@ -1,5 +1,6 @@
 """The exam's clips with their thumbnails, and the settings of the one that is selected."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -38,8 +39,10 @@ def _scaleCell(source: str, spacing: tuple[float, float] | None) -> str:
 
 
 class ClipList:
-    def __init__(self, session: Session, controls: Controls, background: Controls) -> None:
-        self._session = session
+    def __init__(
+        self, session: Session, controls: Controls, background: Controls, watch: Callable[[str], None]
+    ) -> None:
+        self._session, self._watch = session, watch
         self._seen: dict[Input, tuple[FileOptions, Any, str]] = {}  # the options it was read with, icon, and problem
         self._reader = background.timer(0, self._readNext)
         self.table = controls.on(table(("Clip", "View", "Pixel size"), True), "itemSelectionChanged()", self._select)
@@ -59,10 +62,11 @@ class ClipList:
         self.frame.setKeyboardTracking(False)
         self.scale = controls.on(qt.QLineEdit(), "editingFinished()", self._setScale)
         draw = controls.button("Find the scale", self._startRuler, "From the depth marks, or any known length")
+        self.watch = controls.button("Watch", self._startWatching, "At full size, to set ED, ES and the beat")
         self.settings = form(
             {
                 "View": self.view,
-                "End-diastolic frame": self.frame,
+                "End-diastolic frame": row(self.frame, self.watch),
                 "Flip": self.flip,
                 "Scale (mm a pixel)": row(self.scale, draw),
             }
@@ -97,8 +101,15 @@ class ClipList:
 
     def _select(self) -> None:
         item, session = self.table.item(self.table.currentRow(), 0), self._session
-        if session.editor and session.ruler is None and item is not None and item.text() in self._records:
+        if session.watch is not None:
+            session.stopWatching()
+            self._startWatching()
+        elif session.editor and session.ruler is None and item is not None and item.text() in self._records:
             session.editor.reveal(self._records[item.text()][0])
+
+    def _startWatching(self) -> None:
+        if source := self._selected:
+            self._watch(source.name)
 
     def _reminder(self) -> str | None:
         return "Apply again to use the new setting" if self._session.editor else None
@@ -177,7 +188,8 @@ class ClipList:
         source, editor = self._selected, self._session.editor
         isReadable = source in self._seen and not self._seen[source][2]
         self.ruler.setVisible(self._session.ruler is not None)
-        self.settings.setVisible(self._session.ruler is None)
+        self.settings.setVisible(self._session.ruler is None and self._session.watch is None)
+        self.watch.setEnabled(source is not None and isReadable and source.clip.header.frames > 1)
         self.settings.setEnabled(source is not None)
         if source is None:
             say(self.remark, "Open this exam's folder to change its settings. Corrections are kept." * bool(editor))

@@ -7,7 +7,8 @@ import qt
 from FocusPoseLib.cohort.review import ReviewQueue
 from FocusPoseLib.gui import desktop
 from FocusPoseLib.gui.clip_list import ClipList
-from FocusPoseLib.gui.installing import offerDecoders
+from FocusPoseLib.gui.installing import networksAreInstalled, offerDecoders
+from FocusPoseLib.gui.watch_box import WatchBox
 from FocusPoseLib.gui.widgets import Action, Controls, column, form, label, page, row
 from FocusPoseLib.networks.manifest import read_manifest
 from FocusPoseLib.resources import SAMPLE_EXAM
@@ -28,7 +29,8 @@ class ExamTab:
         self._logic, self._session, self._onResult = logic, logic.session, onResult
         self._poller = background.timer(POLL_MS, self._poll)
         self._candidates: list[Any] = []
-        self.clips = ClipList(logic.session, controls, background)
+        self.clips = ClipList(logic.session, controls, background, self._watch)
+        self.watching = WatchBox(logic.session, controls, self._findCavityCurve)
         self.nodes = qt.QListWidget()
         self.nodes.setSelectionMode(qt.QAbstractItemView.MultiSelection)
         self.picker = column(
@@ -53,6 +55,7 @@ class ExamTab:
             ),
             self.picker,
             self.clips.widget,
+            self.watching.widget,
             form(
                 {
                     "Method": self.method,
@@ -108,6 +111,15 @@ class ExamTab:
             read_manifest(folder)
             self.model.setText(str(folder))
 
+    def _watch(self, name: str) -> None:
+        self._session.startWatching(name)
+        if networksAreInstalled():
+            self._findCavityCurve()
+
+    def _findCavityCurve(self) -> None:
+        self._logic.prepareNetworks()
+        self._session.startCavityCurve(self.model.text.strip() or None)
+
     def _apply(self) -> str | None:
         news = self._offerDecoders()
         self._logic.startApply(list(METHODS)[self.method.currentIndex], self.model.text.strip() or None)
@@ -126,7 +138,8 @@ class ExamTab:
     def refresh(self) -> None:
         worker = self._session.worker
         self.clips.refresh()
-        self.applyButton.setEnabled(self._session.exam is not None and not worker.is_busy)
+        self.watching.refresh()
+        self.applyButton.setEnabled(self._session.exam is not None and not worker.is_analysing)
         self.byHandButton.setEnabled(self.applyButton.enabled)
         self.busy.setVisible(worker.is_busy)
         self.progress.setValue(round(100 * worker.progress[0]))
@@ -137,3 +150,4 @@ class ExamTab:
     def cleanup(self) -> None:
         self._poller.stop()
         self.clips.cleanup()
+        self.watching.cleanup()

@@ -41,6 +41,14 @@ def _ensurePrivate(requirements: list[str]) -> Path:
     return folder
 
 
+def networksAreInstalled() -> bool:
+    """Whether `ensureNetworks` would ask nothing."""
+    present, receipt = _present(), packages.PRIVATE_FOLDER / RECEIPT
+    if receipt.is_file():
+        return receipt.read_text() == "\n".join(present.forNetworks)
+    return not (present.workerNeedsItsOwn or present.lackingForNetworks)
+
+
 def ensureNetworks() -> Path | None:
     """Returns the folder of the worker's own packages, if it has one."""
     present = _present()

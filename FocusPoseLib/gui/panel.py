@@ -34,9 +34,7 @@ class Panel:
         self.phase.setRange(0, len(CYCLE_PHASES) - 1)
         self.phase.connect("valueChanged(int)", self._goToStep)
         self.undo, self.redo = controls.button("Undo", logic.undo), controls.button("Redo", logic.redo)
-        self.showViews = controls.button(
-            "Show the views", lambda: session.requireEditor().showViews(), "Back to FocusPose's layout"
-        )
+        self.showViews = controls.button("Show the views", self._showViews, "Back to FocusPose's layout")
         self.otherClips = controls.choice((), self._revealOtherClip)
         self.otherClips.setToolTip("Six clips are on the screen at a time")
         self.playback = row(
@@ -53,6 +51,7 @@ class Panel:
         for title, tab in zip(("1. Exam", "2. Lines", "3. Measure", "4. Save"), self._tabs, strict=True):
             self.tabs.addTab(tab.widget, title)
         self.tabs.connect("currentChanged(int)", self._showTabsHandles)
+        self.tabs.connect("currentChanged(int)", self._leaveOneView)
         self.widget = column(
             self.review.widget,
             self.status,
@@ -83,6 +82,16 @@ class Panel:
         wanted = tab is not self.measureTab, tab is not self.linesTab
         if editor is not None and wanted != (editor.overlays.lines, editor.overlays.calipers):
             editor.setOverlays(lines=wanted[0], calipers=wanted[1])
+
+    def _showViews(self) -> None:
+        self._session.leaveOneView()
+        self._session.requireEditor().showViews()
+
+    def _leaveOneView(self, tab: int) -> None:
+        """Its controls are in the first tab. It may also show a name, which a saved scene's screenshot would keep."""
+        if tab:
+            self._session.leaveOneView()
+            self.examTab.refresh()
 
     def _revealOtherClip(self) -> None:
         if self.otherClips.currentIndex > 0:

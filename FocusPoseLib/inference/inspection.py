@@ -1,7 +1,10 @@
 """What FocusPose makes of one file, from its header and a few frames."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.geometry.views import OTHER
@@ -11,7 +14,7 @@ from FocusPoseLib.inference.recognition import recognise
 from FocusPoseLib.inference.selection import NO_VIEW, is_only_named, only_named_reason, refusal
 from FocusPoseLib.networks.models import Models
 from FocusPoseLib.plain import plain
-from FocusPoseLib.reading.clip import open_clip
+from FocusPoseLib.reading.clip import Clip, open_clip
 from FocusPoseLib.reading.frame_files import open_frames
 from FocusPoseLib.reading.options import FileOptions
 
@@ -33,6 +36,13 @@ KEYS = (
     "error",
 )
 PHASE_FRAMES = 150  # a few beats; `run` looks at them all
+
+
+def cavity_areas(clip: Clip, options: FileOptions, models: Models, on_frames: Callable[[int], None]) -> np.ndarray:
+    """The LV's in every frame, as an analysis finds them, so that `key_frames` gives the same beats."""
+    if (reason := refusal(clip, options)) or (found := recognise(clip, options, models)).view == OTHER:
+        raise InputError(f"{clip.header.path.name} has no cavity curve: {reason or NO_VIEW}")
+    return trace_frames(found, models, clip.header.frames, on_frames).areas
 
 
 def inspect_file(path: Path, options: FileOptions, models: Models) -> dict[str, Any]:

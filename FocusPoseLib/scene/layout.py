@@ -8,7 +8,7 @@ from FocusPoseLib.geometry.views import VIEWS, colour_of, view_of
 
 ROLE = "FocusPose.Role"  # the attribute that marks the module's nodes
 EXAM_LAYOUT, ONE_VIEW_LAYOUT = 7461, 7462
-SCALE_VIEW = "Scale"
+SCALE_VIEW, CLIP_VIEW = "Scale", "Clip"
 FIRST_VIEW_GROUP = 7461
 SLICE, THREE_D, PLOT = "vtkMRMLSliceNode", "vtkMRMLViewNode", "vtkMRMLPlotViewNode"
 
@@ -85,6 +85,13 @@ def showOneView(scene: Any, label: str) -> int:
     _describe(scene, ONE_VIEW_LAYOUT, _split("horizontal", _item(SLICE, label)))
     _restoreUnless(scene, [label])
     return showLayout(scene, ONE_VIEW_LAYOUT)
+
+
+def leaveOneView(scene: Any, before: int) -> None:
+    """Unless the user has gone to another layout since."""
+    node = registerLayouts(scene)
+    if node is not None and node.GetViewArrangement() == ONE_VIEW_LAYOUT:
+        node.SetViewArrangement(before)
 
 
 def _restoreUnless(scene: Any, labels: Sequence[str]) -> None:

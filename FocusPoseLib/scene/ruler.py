@@ -8,8 +8,6 @@ import slicer
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.geometry.coordinates import PixelGrid
 from FocusPoseLib.reading.depth_marks import find_depth_marks
-from FocusPoseLib.reading.formats.grey import grey_frames
-from FocusPoseLib.reading.formats.readers import read_frames
 from FocusPoseLib.reading.header import Spacing
 from FocusPoseLib.scene import layout
 from FocusPoseLib.scene.events import Observers
@@ -17,20 +15,10 @@ from FocusPoseLib.scene.handles import localPoints, startPlacing, stopPlacing, s
 from FocusPoseLib.scene.nodes import addNode, removeNode
 from FocusPoseLib.scene.slices import PinnedSlice, emptySlice, fillVolume
 from FocusPoseLib.worker.inputs import Input
-from FocusPoseLib.worker.process import Frames
 
 SHORTEST_PX = 20
 SAMPLED_FRAMES = range(0, 24, 4)
 COLOUR = (1.0, 0.9, 0.2)
-
-
-def _wholeScreens(source: Input) -> np.ndarray:
-    origin, header = source.origin, source.clip.header
-    frames = [frame for frame in SAMPLED_FRAMES if frame < header.frames]
-    if isinstance(origin, Frames):
-        greys = grey_frames(lambda indices: (origin.pixels[index] for index in indices), frames, header.frames)
-        return np.stack([each.grey for each in greys])
-    return np.stack(list(read_frames(header, frames)))
 
 
 class Ruler:
@@ -38,7 +26,7 @@ class Ruler:
 
     def __init__(self, scene: Any, source: Input) -> None:
         self.source, self._scene, self._observers = source, scene, Observers()
-        screens = _wholeScreens(source)
+        screens = source.grey_screens([frame for frame in SAMPLED_FRAMES if frame < source.clip.header.frames])
         screen = screens[0]
         self._grid = PixelGrid(screen.shape, (1.0, source.clip.header.pixel_aspect or 1.0), (0.0, 0.0))
         self.volume = addNode(scene, "vtkMRMLScalarVolumeNode", "FocusPose screen", saved=False)
@@ -78,4 +66,4 @@ class Ruler:
         emptySlice(self._scene, layout.SCALE_VIEW)
         removeNode(self.line)
         removeNode(self.volume)
-        layout.showLayout(self._scene, self._layoutBefore)
+        layout.leaveOneView(self._scene, self._layoutBefore)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from FocusPoseLib.scene.layout import ROLE
 from FocusPoseLib.scene.nodes import ExamNodes
 from FocusPoseLib.scene.ruler import Ruler
 from FocusPoseLib.scene.store import EVIDENCE, storedResult
+from FocusPoseLib.scene.watching import Watch
 from FocusPoseLib.worker.handle import WorkerHandle
 from FocusPoseLib.worker.inputs import Exam
 
@@ -40,6 +41,7 @@ class Session:
         self.folder: ResultFolder | None = None
         self.review: ReviewQueue | None = None
         self.ruler: Ruler | None = None
+        self.watch: Watch | None = None
         self.notice = ""  # a problem with loading a scene, which has no caller to be raised to
         self._savedEdits, self._savedRefits = Edits(), 0
         self._beforeImport: list[Any] | None = None
@@ -84,7 +86,7 @@ class Session:
 
     def close(self) -> None:
         self.worker.cancel()
-        self.stopRuler()
+        self.leaveOneView()
         if self.editor is not None:
             self.editor.close()
         self.exam = self.editor = self.folder = self.review = None
@@ -99,7 +101,7 @@ class Session:
         """The files of the result that is open join it. Any others close it."""
         if self.editor is not None and exam.is_source_of(self.editor.result):
             self.worker.cancel()
-            self.stopRuler()
+            self.leaveOneView()
             exam.name = self.editor.result.name
             if self.exam is None:
                 exam.take_choices_of(self.editor.result)
@@ -153,13 +155,13 @@ class Session:
     def startAnalysis(self, method: str = "joint", model: Path | str | None = None) -> None:
         exam, folder = self.requireExam(), Path(model or MODELS)
         read_manifest(folder)
-        self.stopRuler()
+        self.leaveOneView()
         clips = {name: (each.origin, each.options) for name, each in exam.inputs.items()}
         self.worker.start(exam.name, clips, method, folder)
 
     def accept(self, result: Result, consent: Consent = refuse) -> None:
         """Shows a new result for the open exam, with the corrections so far. Undo brings the earlier one back."""
-        self.stopRuler()
+        self.leaveOneView()
         if self.editor is None:
             self._open(result)
             return
@@ -171,7 +173,7 @@ class Session:
         self.editor.showViews()
 
     def startRuler(self, name: str) -> Ruler:
-        self.stopRuler()
+        self.leaveOneView()
         self.ruler = Ruler(self.scene, self.requireExam().inputs[name])
         return self.ruler
 
@@ -186,6 +188,31 @@ class Session:
         if self.ruler is not None:
             self.ruler.close()
         self.ruler = None
+
+    def startWatching(self, name: str) -> Watch:
+        source = self.requireExam().inputs[name]
+        if source.clip.header.frames < 2:
+            raise InputError(f"{name} is a still")
+        self.leaveOneView()
+        self.watch = Watch(self.scene, source, source.key_frames.get("ED", 0))
+        return self.watch
+
+    def startCavityCurve(self, model: Path | str | None = None) -> None:
+        """Of the clip that is being watched. An analysis that is under way goes first."""
+        if self.watch is not None and self.watch.source.areas is None and not self.worker.is_analysing:
+            source, folder = self.watch.source, Path(model or MODELS)
+            read_manifest(folder)
+            onAreas = partial(source.keep_areas, source.options)
+            self.worker.start_cavity_curve(source.name, (source.origin, source.options), folder, onAreas)
+
+    def stopWatching(self) -> None:
+        if self.watch is not None:
+            self.watch.close()
+        self.watch = None
+
+    def leaveOneView(self) -> None:
+        self.stopRuler()
+        self.stopWatching()
 
     # Result folders
 

@@ -5,9 +5,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
+
+import numpy as np
 
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.estimation.result import Result
@@ -27,10 +29,15 @@ class WorkerHandle:
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self._job: Path | None = None
         self._packages: Path | None = None
+        self._on_areas: Callable[[np.ndarray], None] | None = None
 
     @property
     def is_busy(self) -> bool:
         return self._job is not None
+
+    @property
+    def is_analysing(self) -> bool:
+        return self.is_busy and self._on_areas is None
 
     def use_packages(self, folder: Path | None) -> None:
         """A folder of packages that the worker takes in place of Slicer's."""
@@ -70,6 +77,13 @@ class WorkerHandle:
         self._job, self.progress = job, (0.0, "Starting")
         self._send(str(job))
 
+    def start_cavity_curve(
+        self, file: str, clip: tuple[process.Origin, FileOptions], model: Path, on_areas: Callable[[np.ndarray], None]
+    ) -> None:
+        """`poll` hands the areas to `on_areas`. Any other job takes this one's place."""
+        self.start(file, {file: clip}, process.CAVITY_CURVE, model)
+        self._on_areas = on_areas
+
     def poll(self) -> Result | None:
         """The result once it is ready. Raises InputError if the job failed or the process died."""
         if self._job is None or self.process is None:
@@ -82,6 +96,9 @@ class WorkerHandle:
             try:
                 if "error" in event:
                     raise InputError(event["error"])
+                if self._on_areas is not None:
+                    self._on_areas(np.load(self._job / process.AREAS))
+                    return None
                 return unpack((self._job / process.RESULT).read_bytes())
             finally:
                 self._drop_job()
@@ -108,7 +125,7 @@ class WorkerHandle:
     def _drop_job(self) -> None:
         if self._job is not None:
             shutil.rmtree(self._job, ignore_errors=True)
-        self._job = None
+        self._job = self._on_areas = None
 
     def stop(self) -> None:
         self._drop_job()

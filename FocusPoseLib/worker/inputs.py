@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+
+import numpy as np
 
 from FocusPoseLib.errors import InputError, MissingDecoder
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.geometry.views import OTHER, VIEWS, clip_name, view_of
-from FocusPoseLib.inference.key_frames import NO_DIASTOLE
+from FocusPoseLib.inference.key_frames import NO_DIASTOLE, key_frames
 from FocusPoseLib.inference.records import ViewRecord
+from FocusPoseLib.inference.timing import Timing
 from FocusPoseLib.inference.view_records import check_frame, view_record
 from FocusPoseLib.reading.clip import Clip
 from FocusPoseLib.reading.discovery import find_exams
+from FocusPoseLib.reading.formats.grey import grey_frames
 from FocusPoseLib.reading.formats.readers import read_frames, read_header
+from FocusPoseLib.reading.frame_files import open_frames
 from FocusPoseLib.reading.naming import view_in_name
 from FocusPoseLib.reading.options import FileOptions
 from FocusPoseLib.reading.patient_names import is_named_after_patient
@@ -23,11 +28,16 @@ from FocusPoseLib.storage.numbering import UNNAMED, file_numbers
 from FocusPoseLib.worker.process import Origin, open_origin
 
 
+def _tracing_key(options: FileOptions) -> tuple:
+    return options.view, options.flip, options.spacing_mm
+
+
 @dataclass(eq=False)
 class Input:
     name: str
     origin: Origin
     options: FileOptions = field(default_factory=FileOptions)
+    _areas: dict[tuple, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def clip(self) -> Clip:
@@ -39,9 +49,56 @@ class Input:
         return self.options.view or view_in_name(self.origin.name if isinstance(self.origin, Path) else self.name)
 
     def set_options(self, options: FileOptions) -> None:
-        if options.frame is not None:
+        if options.chosen:
             check_frame(self.clip, options)
+            if (areas := self._areas.get(_tracing_key(options))) is not None:
+                key_frames(self.clip, areas, options)  # refuses what Apply would refuse
         self.options = options
+
+    @property
+    def has_file(self) -> bool:
+        return isinstance(self.origin, Path)
+
+    def screens(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
+        """Whole frames as they are stored, with all their text."""
+        if isinstance(self.origin, Path):
+            return open_frames(self.origin)[1](indices)
+        return (self.origin.pixels[index] for index in indices)
+
+    def grey_screens(self, indices: Sequence[int], with_colour: bool = False) -> np.ndarray:
+        """What is coloured is blacked out, or else kept at its brightness."""
+
+        def brightness(wanted: Sequence[int]) -> Iterator[np.ndarray]:
+            return (each[..., :3].max(axis=-1) if each.ndim == 3 else each for each in self.screens(wanted))
+
+        greys = grey_frames(brightness if with_colour else self.screens, indices, self.clip.header.frames)
+        return np.stack([each.grey for each in greys])
+
+    @property
+    def areas(self) -> np.ndarray | None:
+        """The LV cavity's in each frame, once the networks have traced the clip with these options."""
+        return self._areas.get(_tracing_key(self.options))
+
+    def keep_areas(self, options: FileOptions, areas: np.ndarray) -> None:
+        self._areas[_tracing_key(options)] = areas
+
+    @property
+    def timing(self) -> Timing | None:
+        """What Apply will take. Choices that were made before the beats were known may turn out to be impossible."""
+        if self.areas is None:
+            return None
+        try:
+            return key_frames(self.clip, self.areas, self.options)
+        except InputError as error:
+            automatic = key_frames(self.clip, self.areas, FileOptions())
+            return replace(automatic, remarks=(*automatic.remarks, f"cannot take your choice: {error}"))
+
+    @property
+    def key_frames(self) -> dict[str, int]:
+        """ED and ES, as far as they are known."""
+        timing, given = self.timing, {"ED": self.options.frame, "ES": self.options.systole}
+        frames = {"ED": timing.diastole, "ES": timing.beat and timing.beat.systole} if timing else given
+        return {name: frame for name, frame in frames.items() if frame is not None}
 
     def shows(self, record: ViewRecord) -> bool:
         """By its pixels, since every patient may have an A4C.dcm of the same size."""
@@ -89,8 +146,12 @@ class Exam:
         """So that applying again starts from the views, frames, flips and scales that this result used."""
         for view, record in result.views.items():
             spacing = record.grid.spacing if record.scale_source == "user" else None
-            frame = None if record.withheld == NO_DIASTOLE else record.frame  # a given frame would be trusted
-            self.inputs[record.file].options = FileOptions(view_of(view), spacing, record.grid.flip, frame)  # type: ignore[arg-type]
+            # A result of an earlier format does not say whether its frame was given. A given one would be trusted.
+            is_unknown = (
+                record.steady_frames is None and record.withheld != NO_DIASTOLE and (record.beats or record.frame)
+            )
+            chosen = {"frame": record.frame} if is_unknown and not record.chosen else record.chosen
+            self.inputs[record.file].options = FileOptions(view_of(view), spacing, record.grid.flip, **chosen)  # type: ignore[arg-type]
 
     def without_networks(self) -> Result:
         """Each view at its textbook pose, with no lines."""

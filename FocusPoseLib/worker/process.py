@@ -28,8 +28,11 @@ from FocusPoseLib.storage.numbering import numbered
 
 if TYPE_CHECKING:
     from FocusPoseLib.networks.models import Models
+    from FocusPoseLib.pipeline import Source
 
 REQUEST, EVENTS, RESULT = "request.json", "events.jsonl", "result.zip"
+AREAS = "areas.npy"
+CAVITY_CURVE = "cavity curve"  # in place of a method: only trace the one clip's cavity
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +91,20 @@ def _tell(job: Path, **event: Any) -> None:
         events.write(json.dumps(event) + "\n")
 
 
+def _trace_cavity(job: Path, source: Source, models: Models) -> None:
+    from FocusPoseLib.inference.inspection import cavity_areas
+
+    clip, done = source.open(), 0
+
+    def on_frames(count: int) -> None:
+        nonlocal done
+        done += count
+        _tell(job, share=done / clip.header.frames, task="Tracing the cavity")
+
+    np.save(job / AREAS, cavity_areas(clip, source.options, models, on_frames))
+    _tell(job, done=True)
+
+
 def _analyse(job: Path) -> None:
     _tell(job, share=0.0, task="Loading the networks")
     from FocusPoseLib.pipeline import Source, analyse_sources
@@ -99,6 +116,9 @@ def _analyse(job: Path) -> None:
         sources[file] = Source(partial(_read_clip, job, file, entry), FileOptions(**given))  # type: ignore[arg-type]
     folder = Path(request["model"])
     models = _models(folder, repr(read_manifest(folder)))
+    if request["method"] == CAVITY_CURVE:
+        _trace_cavity(job, *sources.values(), models=models)
+        return
     result = analyse_sources(
         request["name"], sources, request["method"], models, lambda share, task: _tell(job, share=share, task=task)
     )

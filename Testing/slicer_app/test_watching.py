@@ -1,0 +1,69 @@
+import zipfile
+
+import numpy as np
+import slicer
+from PySide6 import QtCore, QtGui, QtTest
+
+from slicer_app.arranging import panes
+
+
+def watch(user, file):
+    user.press("Sample")
+    user.waitForClips()
+    clips = user.panel.examTab.clips.table
+    clips.selectRow([row[0] for row in user.rows(clips)].index(file))
+    user.press("Watch")
+    return user.panel.examTab.watching, user.session.watch
+
+
+def click_frame(slider, frame):
+    place = QtCore.QPoint(round(2 + frame / slider.maximum * (slider.width - 4)), 40)
+    QtGui.QCursor.setPos(slider.real.mapToGlobal(place))
+    QtTest.QTest.mouseClick(slider.real, QtCore.Qt.LeftButton, pos=place)
+
+
+def test_key_frames_are_set_on_the_timeline_and_apply_takes_them_and_keeps_corrections(opened, sample):
+    record = sample.views["A4C"]
+    opened.logic.edit(lambda result: result.with_line_off(("A4C", "A2C")))
+    opened.openTab("Exam")
+    box, watched = watch(opened, "A4C.dcm")
+    assert list(panes(opened.host)) == ["Clip"] and opened.host.view("Clip").picture().any()
+    opened.waitForApply()
+    assert watched.source.key_frames == {"ED": record.frame, "ES": record.systole}
+    assert watched.source.areas[record.systole] < 0.8 * watched.source.areas[record.frame]
+
+    click_frame(box.timeline.slider, record.systole + 1)
+    assert box.position.text.startswith(f"Frame {record.systole + 1}, ")
+    np.testing.assert_array_equal(
+        slicer.util.arrayFromVolume(watched.volume)[0], next(watched.source.clip.frames([record.systole + 1]))
+    )
+    opened.press("Set ES")
+    click_frame(box.timeline.slider, record.frame)
+    opened.press(">")
+    opened.press("Set ED")
+    assert f"ED is frame {record.frame + 1} (yours)" in box.state.text
+    opened.press("Apply")  # which would fail the test if it asked to discard anything
+    opened.waitForApply()
+    assert opened.result.views["A4C"].key_frames == [record.frame + 1, record.systole + 1]
+    assert opened.result.edits.lines and "A4C" in panes(opened.host) and opened.session.watch is None
+
+
+def test_a_clip_is_watched_without_pytorch_and_is_never_saved(user, tmp_path):
+    user.desktop.versions["torch"] = None
+    box, watched = watch(user, "PLAX.dcm")
+    assert not user.session.worker.is_busy and box.findCurve.visible
+    user.press("Play")
+    user.waitUntil(lambda: watched.frame >= 2)
+    user.press("Pause")
+    user.press("Whole screen")
+    outside = ~watched.source.clip.sector.mask
+    assert slicer.util.arrayFromVolume(watched.volume)[0][outside].any()
+    user.host.saveScene(tmp_path / "watching.mrb")
+    assert not [name for name in zipfile.ZipFile(tmp_path / "watching.mrb").namelist() if ".nrrd" in name]
+    user.press("Set ED")
+    assert watched.source.options.chosen == {"frame": watched.frame}
+    user.press("Set ES")
+    assert watched.source.options.chosen == {"systole": watched.frame}
+    user.press("Automatic")
+    user.press("Done")
+    assert not watched.source.options.chosen and watched.volume.GetScene() is None and "Clip" not in panes(user.host)
