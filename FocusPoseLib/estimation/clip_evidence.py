@@ -20,7 +20,7 @@ PHASE_OF = {"ed": 0.0, "es": SYSTOLE_PHASE}
 FEWEST_CAVITY_POINTS = 8  # about 40 mm of border; the smallest cavity in PSAX has more
 FEWEST_FRAMES, MOST_FRAMES = 6, 48  # with fewer, the key frames stand for the clip
 CINE_POINTS = 700
-CINE_WORTH = 2.5  # in stills, since the frames of a clip repeat each other's errors
+CINE_WORTH = 1.5  # in stills, since the frames of a clip repeat each other's errors
 KEY_PHASE_REACH = 0.08  # the figures rest on the frames this near end-diastole and end-systole, which count more
 # A tracing that three of a person's points each miss by this much is taken to be of something else.
 WRONG_TRACING_MM = 13.0
@@ -45,11 +45,16 @@ class ClipEvidence:
     agreement: float = 1.0  # of the network with what a person set
 
     @property
+    def recognised(self) -> float:
+        """From 0 to 1: how far the picture by itself passes for its view."""
+        record = self.record
+        return fading(record.calibration.least_confidence / max(record.confidence, 1e-6), 4) * (not record.only_named)
+
+    @property
     def doubts(self) -> dict[str, float]:
         """What the clip by itself says against its automatic evidence, as the share of trust that each leaves."""
         limits, spread = self.record.calibration, self.border_spread_mm
         return {
-            "does not look like that view": fading(limits.least_confidence / max(self.record.confidence, 1e-6), 2),
             "shows no LV": float(spread is not None),
             "has LV borders too unclear to trace": fading((spread or 0) / limits.widest_border_mm, 8),
             "is traced far from the points that were set by hand": self.agreement,

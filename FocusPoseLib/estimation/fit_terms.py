@@ -21,7 +21,7 @@ SCALE, DELAY = 6, 7
 # These are chosen on validation exams; the calibration is set with them in place, and takes up what they leave.
 CORRELATION_WIDENING = 1.1  # neighbouring points err together, so each counts for less than its spread suggests
 MODEL_SPREADS_MM = np.array([0.5, 0.8, 0.8, 0.8, 0.8, 0.8])  # by surface: detail that the modes cannot follow
-OUTLIER_SPREADS = 1.5  # a point this far off counts half
+OUTLIER_SPREADS = 1.0  # a point this far off counts half
 HAND_OUTLIER_SPREADS = 8.0  # a person may mark what no shape of the model has, and that must not wrench the rest
 LANDMARK_WIDENING = 1.5  # most of what a landmark says is in the borders too
 LANDMARK_OUTLIER_SPREADS = 2.0

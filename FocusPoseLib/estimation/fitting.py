@@ -27,23 +27,26 @@ from FocusPoseLib.estimation.fit_terms import (
 )
 from FocusPoseLib.estimation.heart_fit import COUNTS, HeartFit, Standing
 from FocusPoseLib.estimation.sections import aligned_to_landmarks
-from FocusPoseLib.estimation.trust import Part, Quadratic, judged
+from FocusPoseLib.estimation.trust import Part, Quadratic, judged, supported
 from FocusPoseLib.geometry.coordinates import PixelGrid
 from FocusPoseLib.geometry.pose import Pose, PoseBelief
 from FocusPoseLib.geometry.solver import LineEvidence, Problem, Solution, solve_poses
 from FocusPoseLib.geometry.views import Pair, view_of
 from FocusPoseLib.inference.records import Edits, ViewRecord, calibration_of
 
+UNRECOGNISED = "does not look like that view"
 ANOTHER_HEART = "does not fit the heart that the other views show"
 SCALE_SDS = {
     "file": 0.002,
     "user": 0.03,
     "estimated": 0.15,
 }  # of the logarithm; a depth is typed to the half centimetre
+PRIOR_WIDENING = 1.7  # beside the network's poses, which allow for the prior already
 DELAY_SD = 0.03  # of a beat: about one frame
-FIRST_SLACKS = (3, 2, 1, 1)  # one for each step; at first, every point is far from the mean shape
+FIRST_SLACKS = (4, 2.5, 1.5, 1)  # one for each step; at first, every point is far from the mean shape
 FURTHER_STEPS, MOST_STEPS = 3, 12
 SETTLED = 3.0  # a step's squared length in SDs, over all the unknowns
+UNRECOGNISED_LIMIT = 0.7  # of the usual chi-square limit: such a picture has more to prove
 ENOUGH_BY_HAND = 2.5  # points: three place a plane
 _HEART = slice(0, HEART_UNKNOWNS)
 _FIXED = 1e-3
@@ -65,8 +68,11 @@ class _Fitter:
         self.limits, self.lines = calibration_of(views), edits.lines
         self.evidence: list[ClipEvidence] = [clip_evidence(clip, record, edits) for clip, record in views.items()]
         self.terms = BorderTerms(model, self.evidence), LandmarkTerms(model, self.evidence)
-        self.beforehand = np.array([np.prod(list(each.doubts.values())) for each in self.evidence])
-        self.usable = np.array([not record.withheld for record in self.records])
+        sound = np.array([np.prod(list(each.doubts.values())) for each in self.evidence])
+        self.recognised = np.array([each.recognised for each in self.evidence])
+        self.support = supported(sound, self.recognised)
+        self.beforehand = sound * self.support
+        self.usable = np.array([record.only_named or not record.withheld for record in self.records])
         self.chi_squares, self.suiting = np.zeros(len(views)), np.ones(len(views))
         self.free_scales = np.array([not record.is_calibrated for record in self.records])
         own = HEART_UNKNOWNS + CLIP_UNKNOWNS * np.arange(len(views))
@@ -87,7 +93,10 @@ class _Fitter:
             if belief := each.record.predicted:
                 widening = limits.misfit_widening + trust * (limits.pose_widening - limits.misfit_widening)
                 predicted[clip] = PoseBelief(belief.pose, belief.covariance * widening**2 / max(each.agreement, 1e-3))
-        return [usual_poses(self.clips), *([Solution.of(predicted)] if predicted else [])]
+        usual = usual_poses(self.clips)
+        if not predicted:
+            return [usual]
+        return [replace(usual, covariance=usual.covariance * PRIOR_WIDENING**2), Solution.of(predicted)]
 
     def start(self) -> State:
         usual, *predicted = self.beliefs()
@@ -129,8 +138,7 @@ class _Fitter:
             chosen = (rows.clips == index) & (rows.by_hand == by_hand)
             roots = np.sqrt(weights[chosen]).astype(np.float32)
             jacobian, residuals = rows.jacobian[chosen] * roots[:, None], rows.residuals[chosen] * roots
-            misfit = float(residuals @ residuals / max(rows.shares[chosen].sum(), 1e-9))
-            parts.append(Part(_HEART, own, residuals @ jacobian, (jacobian.T @ jacobian).astype(float), misfit))
+            parts.append(Part(_HEART, own, residuals @ jacobian, (jacobian.T @ jacobian).astype(float)))
         return parts
 
     def _shown(self, state: State) -> tuple[dict[str, Pose], np.ndarray]:
@@ -147,7 +155,8 @@ class _Fitter:
         if judge:
             is_alone = max(each.hand_points for each in self.evidence) < ENOUGH_BY_HAND
             beforehand = self.beforehand * self.usable
-            self.chi_squares, self.suiting = judged(rest, automatic, beforehand, is_alone, self.limits)
+            limits = self.limits.most_chi_square * np.interp(self.recognised, (0, 1), (UNRECOGNISED_LIMIT, 1))
+            self.chi_squares, self.suiting = judged(rest, automatic, beforehand, is_alone, limits)
         cost = rest.plus(automatic, self.weights)
         step = cost.step
         if not self.lines:
@@ -174,11 +183,13 @@ class _Fitter:
 
     def _standing(self, index: int, rows: Rows) -> Standing:
         evidence, own = self.evidence[index], rows.by_hand & (rows.clips == index)
-        doubts = evidence.doubts | {ANOTHER_HEART: self.suiting[index]}
+        unsuited = ANOTHER_HEART if self.recognised[index] >= COUNTS else UNRECOGNISED
+        doubts = evidence.doubts | {UNRECOGNISED: self.support[index]}
+        doubts[unsuited] = doubts.get(unsuited, 1) * self.suiting[index]
         held = rows.shares[own] @ rows.inlying[own] / max(rows.shares[own].sum(), 1e-9)
         by_hand = held * fading(ENOUGH_BY_HAND / max(evidence.hand_points, 1e-3), 8)
         automatic = float(self.beforehand[index] * self.suiting[index])
-        return Standing(automatic, float(by_hand), min(doubts, key=doubts.__getitem__))
+        return Standing(automatic, float(by_hand), evidence.recognised, min(doubts, key=doubts.__getitem__))
 
     def _beat_departures(self, rows: Rows, covariance: np.ndarray) -> np.ndarray:
         """The first beats of all the clips are taken together, then the second, and so on."""

@@ -22,6 +22,7 @@ class Standing:
 
     automatic: float  # the trust in what the network saw there
     by_hand: float  # how far a person's points show the heart there by themselves
+    recognised: float  # how far the picture passes for its view without the support of the others
     fault: str  # what counts most against it
 
     @property

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from FocusPoseLib.calibration import Calibration
 from FocusPoseLib.estimation.clip_evidence import fading
 
 ROUNDS = 3
@@ -44,7 +43,6 @@ class Part:
     own: slice
     gradient: np.ndarray
     hessian: np.ndarray
-    misfit: float  # the mean of its robust squared residuals
 
     @property
     def unknowns(self) -> np.ndarray:
@@ -55,7 +53,7 @@ class Part:
         return (self.heart, self.heart), (self.own, slice(self.heart.stop, None))
 
 
-def chi_squares_of(rest: Quadratic, parts: Sequence[Part], weights: np.ndarray, freedoms: np.ndarray) -> np.ndarray:
+def _pulls(rest: Quadratic, parts: Sequence[Part], weights: np.ndarray, freedoms: np.ndarray) -> np.ndarray:
     """How far each clip, if it were trusted, would pull the heart from what all else says: a chi-square per degree
     of freedom. The model bends enough to meet a wrong view, so its residuals alone would not show it."""
     whole, found = rest.plus(parts, weights), []
@@ -66,10 +64,18 @@ def chi_squares_of(rest: Quadratic, parts: Sequence[Part], weights: np.ndarray, 
     return np.array(found)
 
 
+def supported(sound: np.ndarray, recognised: np.ndarray) -> np.ndarray:
+    """The share of its trust that each clip keeps. An A4C that strays towards A5C still cuts the heart, so a picture
+    that is not recognised counts where two others are there to hold it against."""
+    others = (sound * recognised).sum() - sound * recognised
+    return recognised + (1 - recognised) * np.array([fading(1.5 / max(each, 1e-6), 12) for each in others])
+
+
 def judged(
-    rest: Quadratic, parts: Sequence[Part], beforehand: np.ndarray, is_alone: bool, limits: Calibration
+    rest: Quadratic, parts: Sequence[Part], beforehand: np.ndarray, is_alone: bool, limits: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each clip's chi-square, and the share of its trust that this leaves. `is_alone` if no hand has set anything.
+    """Each clip's chi-square, and the share of its trust that this leaves. `limits` are where that is halved, and `is_alone`
+    says that no view rests on a person's points.
 
     A wrong view strains its sound neighbours too, so they are judged again as it fades.
     """
@@ -77,8 +83,8 @@ def judged(
     shared = [np.sum(part.hessian * covariance[np.ix_(part.unknowns, part.unknowns)]) for part in parts]
     freedoms, left = np.clip(shared, 6, 40), np.ones(len(parts))
     for _ in range(ROUNDS):
-        chi_squares = chi_squares_of(rest, parts, beforehand * left, freedoms)
-        fitting = np.array([fading(each / limits.most_chi_square, STEEPNESS) for each in chi_squares])
+        chi_squares = _pulls(rest, parts, beforehand * left, freedoms)
+        fitting = np.array([fading(each, STEEPNESS) for each in chi_squares / limits])
         # Against the mean heart alone a rare heart would fade too, so the best clip always counts.
         best = (fitting * beforehand).max() / max(beforehand.max(), 1e-9) if is_alone else 1
         settled = np.minimum(fitting / max(best, 1e-9), 1)

@@ -87,7 +87,7 @@ class _Takes:
 def _evidence(file: str, found: Recognised, models: Models, on_frames: Callable[[int], None]) -> ViewEvidence:
     seen = view_evidence(found, file, models, on_frames)
     if is_only_named(found):  # an A4C that strays into A5C still lies about where its name says
-        return replace(seen, record=replace(seen.record, withheld=only_named_reason(found)))
+        return replace(seen, record=replace(seen.record, withheld=only_named_reason(found), only_named=True))
     return seen
 
 

@@ -76,6 +76,7 @@ class ViewRecord:
     notes: tuple[str, ...] = ()  # sentences for the result's warnings
     # The rest is what the networks said, and is absent from a view that is placed by hand.
     confidence: float = 1.0  # that the image shows this view
+    only_named: bool = False  # the picture plainly shows none of the views, which is why it is withheld
     predicted: PoseBelief | None = None
     contours: Mapping[str, np.ndarray] = field(default_factory=dict)  # by key phase, on the file's pixels
     border_spreads_mm: Mapping[str, OnGrid] = field(default_factory=dict)  # by key phase; a map for each surface

@@ -82,6 +82,7 @@ CLIP = record(
     ("withheld", "withheld", optional(TEXT)),
     ("notes", "notes", list_of(TEXT)),
     ("confidence", "confidence", NUMBER),
+    ("only_named", "only_named", FLAG),
     ("predicted", "predicted", optional(BELIEF)),
     ("contours", "contours", by_name(ARRAY)),
     ("border_spreads_mm", "border_spreads_mm", by_name(ON_GRID)),
