@@ -6,11 +6,11 @@ import numpy as np
 
 from FocusPoseLib.anatomy.fields import distances_at, gradients_at, on_border, share_inside, volumes_ml
 from FocusPoseLib.anatomy.frame import heart_frame
-from FocusPoseLib.anatomy.landmarks import RV_INSERTIONS
 from FocusPoseLib.anatomy.lv_wall import RAY_LEVELS, Wall
 from FocusPoseLib.anatomy.surface_model import SHAPE, STEP_MM, Surface, SurfaceModel, neighbours
 from FocusPoseLib.geometry.pose import Pose, unit
 
+INSERTIONS = ("rv_insertion_anterior", "rv_insertion_inferior")
 AREA_STEP_MM = 2.0
 LEAST_INCIDENCE = 0.3  # the cosine below which a ray only grazes the wall, and its end could be anywhere
 Sloped = tuple[float, np.ndarray]  # a value, and its slope by each weight
@@ -73,7 +73,7 @@ class BeatingHeart:
     def wall(self, indices: list[int] | slice) -> Wall:
         fields = [self.fields[surface][indices] for surface in (Surface.LV_INNER, Surface.LV_OUTER)]
         apex, base = self._centre("apex"), self._centre("mitral")
-        insertions = np.array([self._centre(name)[0] for name in RV_INSERTIONS]) - base[0]
+        insertions = np.array([self._centre(name)[0] for name in INSERTIONS]) - base[0]
         axis = unit(apex[0] - base[0])
         septum = unit(insertions - np.outer(insertions @ axis, axis)).sum(axis=0)
         return Wall.cast(

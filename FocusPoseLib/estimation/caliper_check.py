@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from FocusPoseLib.anatomy.lv_wall import first_exit
 from FocusPoseLib.anatomy.surface_model import Surface, neighbours
-from FocusPoseLib.anatomy.ventricle_model import first_exit
 from FocusPoseLib.estimation.placement import Placement
 from FocusPoseLib.geometry.pose import unit
 from FocusPoseLib.geometry.views import view_of

@@ -1,4 +1,4 @@
-"""An exam's LV measurements, and the rules for when a figure may be reported."""
+"""An exam's measurements, and the rules for when a figure may be reported."""
 
 from __future__ import annotations
 
@@ -8,21 +8,24 @@ import numpy as np
 
 from FocusPoseLib.anatomy.beats import Beat
 from FocusPoseLib.anatomy.calipers import beat_indices, caliper_lengths
+from FocusPoseLib.anatomy.lv_wall import wall_faces
 from FocusPoseLib.anatomy.surface_model import Surface
-from FocusPoseLib.anatomy.ventricle_model import enclosed_ml, surface_vertices, triangles
+from FocusPoseLib.estimation.advice import plane_advice
 from FocusPoseLib.estimation.clip_evidence import PHASE_OF
-from FocusPoseLib.estimation.figures import CALIPERS, FIGURES, Estimate, figures_from, reportable
+from FocusPoseLib.estimation.figures import CALIPERS, FIGURES, FIT, SIMPSON, Estimate, figures_from, reportable
+from FocusPoseLib.estimation.fitted_figures import NO_BEAT, NO_EMPTYING, NO_SCALE, TOO_VAGUE, FittedFigures
 from FocusPoseLib.estimation.hand_borders import corrected_contours
 from FocusPoseLib.estimation.heart_fit import COUNTS, HeartFit
+from FocusPoseLib.estimation.heart_motion import whole_heart_of
 from FocusPoseLib.estimation.placement import Placement
 from FocusPoseLib.estimation.sections import landmarks_in_plane, section
-from FocusPoseLib.estimation.simpson import biplane_volume_ml
-from FocusPoseLib.estimation.volumes import plane_advice, ventricle_estimates
-from FocusPoseLib.geometry.views import BIPLANE_VIEWS
+from FocusPoseLib.estimation.simpson import disk_volume_ml
+from FocusPoseLib.estimation.timing import Timing
+from FocusPoseLib.estimation.whole_heart import Mesh, WholeHeart
+from FocusPoseLib.geometry.views import BIPLANE_VIEWS, view_of
 from FocusPoseLib.inference.records import calibration_of
 
-CYCLE_PHASES = tuple(step / 20 for step in range(20))
-SYSTOLIC_FIGURES = ("esv_ml", "stroke_volume_ml", "ef_percent")
+NO_HEART = "the contours do not make the shape of a heart"
 
 
 class Measurements:
@@ -86,49 +89,75 @@ class Measurements:
         return self._placement.fit if self._placement.fit.is_a_heart else None
 
     @cached_property
-    def _estimates(self) -> dict[str, Estimate]:
-        return ventricle_estimates(self.fit, self._limits.shared_spreads) if self.fit else {}
+    def _fitted(self) -> FittedFigures | None:
+        return FittedFigures(self.fit, self.is_calibrated, self._limits.shared_spreads) if self.fit else None
 
-    @property
-    def _grows_in_systole(self) -> bool:
-        return "ef_percent" in self._estimates and self._estimates["ef_percent"].value <= 0
+    @cached_property
+    def _timing(self) -> Timing | None:
+        return Timing.of(self._views[view] for view in self.measured_views)
 
     @cached_property
     def intervals(self) -> dict[str, Estimate]:
-        withheld = SYSTOLIC_FIGURES if self._grows_in_systole else ()
-        return {
-            name: estimate
-            for name, estimate in self._estimates.items()
-            if name not in withheld and (self.is_calibrated or not FIGURES[name].needs_scale)
+        fitted = self._fitted.intervals if self._fitted else {}
+        return fitted | ({"heart_rate_bpm": self._timing.rate} if self._timing else {})
+
+    @cached_property
+    def beat_spreads(self) -> dict[str, float]:
+        """The SD over beats of each figure that rests on several."""
+        spreads: dict[str, float | None] = dict(self._fitted.beat_spreads) if self._fitted else {}
+        spreads["heart_rate_bpm"] = self._timing.rate_spread if self._timing else None
+        for name, values in self._linear_by_beat.items():
+            spreads[name] = float(np.std(values, ddof=1)) if len(values) > 1 else None
+        return {name: spread for name, spread in spreads.items() if spread is not None}
+
+    @cached_property
+    def withheld(self) -> dict[str, str]:
+        """The reason for each figure that is None, other than those that are indexed to the body."""
+        plax, measured = self._views.get("PLAX"), self.figures
+        lacks = {
+            FIT: None if self._fitted else NO_HEART if self.measured_views else "no clip is measured",
+            SIMPSON: None if self.simpson_views else "no A4C or A2C is measured",
+            CALIPERS: None if self.beats else (plax and plax.calipers_withheld) or "no PLAX is measured",
         }
+        scaled = {SIMPSON: self._simpson_is_calibrated, CALIPERS: plax and plax.is_calibrated}
+        reasons = dict(self._fitted.withheld) if self._fitted else {}
+        reasons["heart_rate_bpm"] = "no measured clip has frame times through a whole beat"
+        for name, figure in figures_from(*lacks).items():
+            unscaled = figure.needs_scale and not scaled.get(figure.source)
+            reasons.setdefault(name, lacks[figure.source] or (NO_SCALE if unscaled else NO_BEAT))
+        return {name: reason for name, reason in reasons.items() if measured[name] is None}
+
+    @cached_property
+    def whole_heart(self) -> WholeHeart | None:
+        return whole_heart_of(self._fitted, self._timing, self._placement.to_ras) if self._fitted else None
 
     def surfaces(self, phase: float = 0.0) -> tuple[np.ndarray, np.ndarray] | None:
-        """The inner and outer vertices in RAS; see also `faces`."""
-        if self.fit is None:
+        """The LV's inner and outer vertices in RAS at the nearest phase; see also `faces`. End-diastole is quick."""
+        if phase:
+            return self.whole_heart.lv_surfaces(phase) if self.whole_heart else None
+        if self._fitted is None:
             return None
-        field, to_ras = self.fit.field(phase), self._placement.to_ras
-        return to_ras.apply(surface_vertices(field, Surface.LV_INNER)), to_ras.apply(
-            surface_vertices(field, Surface.LV_OUTER)
-        )
+        wall, to_ras = self._fitted.key_wall, self._placement.to_ras
+        inner, outer = (Mesh.rounded(to_ras.apply(each[0]), self.faces) for each in (wall.inner, wall.outer))
+        return inner.vertices.astype(float), outer.vertices.astype(float)
 
     @property
     def faces(self) -> np.ndarray:
-        return triangles()
+        return wall_faces()
 
     @cached_property
     def cavity(self) -> np.ndarray | None:
         """The inner vertices at end-diastole, in the heart frame."""
-        return None if self.fit is None else surface_vertices(self.fit.field(), Surface.LV_INNER)
+        surfaces = self.surfaces()
+        return None if surfaces is None else self._placement.to_ras.inverse().apply(surfaces[0])
 
     @cached_property
     def volume_curve(self) -> dict[str, list[float] | None] | None:
-        if self.fit is None or "ef_percent" not in self.intervals:
+        if self._fitted is None or "ef_percent" not in self.intervals:
             return None
-        volumes = np.array(
-            [enclosed_ml(surface_vertices(self.fit.field(phase), Surface.LV_INNER)) for phase in CYCLE_PHASES]
-        )
+        volumes = self._fitted.heart.volumes_ml(Surface.LV_INNER)
         return {
-            "phase": list(CYCLE_PHASES),
+            "phase": self._fitted.phases.tolist(),
             "volume_ml": volumes.tolist() if self.is_calibrated else None,
             "of_edv_percent": (100 * volumes / volumes[0]).tolist(),
         }
@@ -136,26 +165,35 @@ class Measurements:
     def advice(self, view: str) -> dict[str, float | None]:
         if self.fit is None or self.cavity is None or view not in self._views or view in self._placement.misfits:
             return {}
-        advice = plane_advice(view, self.fit.solution.poses[view], self.cavity)
+        advice = plane_advice(view, self.fit.solution.poses[view], self.cavity, self.faces)
         return reportable(advice, self.is_calibrated and self._views[view].is_calibrated)
 
     @cached_property
-    def simpson(self) -> dict[str, float | None]:
-        apical = [view for view in BIPLANE_VIEWS if view in self._views and view not in self._placement.misfits]
+    def simpson_views(self) -> list[str]:
+        """The best measured clip of each apical plane. With just one, the method is single-plane."""
+        usable = [clip for clip in self.measured_views if self.contours(clip, "ed") is not None]
+        best = (next((clip for clip in usable if view_of(clip) == view), None) for view in BIPLANE_VIEWS)
+        return [clip for clip in best if clip]
 
+    @property
+    def _simpson_is_calibrated(self) -> bool:
+        return all(self._views[view].is_calibrated for view in self.simpson_views)
+
+    @cached_property
+    def simpson(self) -> dict[str, float | None]:
         def volume(phase: str) -> float | None:
             planes = [
-                (labels, self._views[view].grid)
-                for view in apical
+                (labels, self._placement.grid(view))
+                for view in self.simpson_views
                 if (labels := self.contours(view, phase)) is not None
-                and (not self._views[view].withheld or view in self.measured_views)
             ]
-            return biplane_volume_ml(planes) if len(planes) == 2 else None
+            return disk_volume_ml(planes) if planes and len(planes) == len(self.simpson_views) else None
 
         edv, esv = volume("ed"), volume("es")
+        esv = esv if edv and esv and esv < edv else None
         ef = 100 * (1 - esv / edv) if edv and esv else None
         figures = {"simpson_edv_ml": edv, "simpson_esv_ml": esv, "simpson_ef_percent": ef}
-        return reportable(figures, all(self._views[view].is_calibrated for view in apical))
+        return reportable(figures, self._simpson_is_calibrated)
 
     def calipers(self, frame: int) -> np.ndarray | None:
         """(4, 2) in the pixels of PLAX, with any edit in place; None where they are withheld."""
@@ -199,17 +237,21 @@ class Measurements:
         return rows
 
     @property
-    def linear(self) -> dict[str, float | None]:
-        """The median over beats, or over the corrected beats only, so that a correction is never outvoted."""
+    def _linear_by_beat(self) -> dict[str, list[float]]:
+        """Of the corrected beats only, if there are any, so that a correction is never outvoted."""
         beats = [beat for beat in self.beats if beat["set_by_user"]] or self.beats
-        known = {name: [beat[name] for beat in beats if beat[name] is not None] for name in figures_from(CALIPERS)}
+        return {name: [beat[name] for beat in beats if beat[name] is not None] for name in figures_from(CALIPERS)}
+
+    @property
+    def linear(self) -> dict[str, float | None]:
+        known = self._linear_by_beat
         return {name: float(np.median(values)) if values else None for name, values in known.items()}
 
     @property
     def figures(self) -> dict[str, float | None]:
         """Every name in FIGURES, None when it cannot be measured."""
-        volumes = {name: estimate.value for name, estimate in self.intervals.items()}
-        return dict.fromkeys(FIGURES) | self.linear | volumes | self.simpson
+        estimated = {name: estimate.value for name, estimate in self.intervals.items()}
+        return dict.fromkeys(FIGURES) | self.linear | estimated | self.simpson
 
     @property
     def warnings(self) -> list[str]:
@@ -220,10 +262,14 @@ class Measurements:
         ]
         if "PLAX" in self._views and (reason := self._views["PLAX"].calipers_withheld):
             warnings.append(f"The automatic calipers are withheld: {reason}")
-        if self._grows_in_systole:
-            warnings.append("ESV and EF are withheld: the traced cavity does not shrink in systole")
+        if self.withheld.get("ef_percent") == NO_EMPTYING:
+            warnings.append(f"ESV and EF are withheld: {NO_EMPTYING}")
+        if vague := [FIGURES[name].label for name, reason in self.withheld.items() if reason == TOO_VAGUE]:
+            warnings.append(f"Too uncertain to report: {', '.join(vague)}")
         if self.fit is None and self.measured_views:
-            warnings.append("The 3D measurements are withheld: the contours do not make the shape of a heart")
+            warnings.append(f"The 3D measurements are withheld: {NO_HEART}")
+        if len(self.simpson_views) == 1 and any(self.simpson.values()):
+            warnings.append(f"Simpson's figures are single-plane, from {self.simpson_views[0]}")
         if self.fit is not None:
             if len(self.measured_views) == 1:
                 warnings.append(

@@ -9,13 +9,16 @@ from itertools import permutations
 
 import numpy as np
 
+from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
+from FocusPoseLib.anatomy.segments import SEGMENTS
 from FocusPoseLib.estimation.figures import CALIPERS, FIGURES, SIMPSON, Estimate, figures_from
-from FocusPoseLib.estimation.measurements import CYCLE_PHASES, Measurements
+from FocusPoseLib.estimation.measurements import Measurements
 from FocusPoseLib.estimation.placement import LineState, Placement
 from FocusPoseLib.estimation.provenance import Provenance, installed_fit
+from FocusPoseLib.estimation.whole_heart import Mesh, WholeHeart
 from FocusPoseLib.geometry.pose import Pose
 from FocusPoseLib.geometry.solver import Solution
-from FocusPoseLib.geometry.views import Pair
+from FocusPoseLib.geometry.views import BIPLANE_VIEWS, Pair
 from FocusPoseLib.inference.records import KEY_PHASES, AutomaticLine, Edits, Review, ViewRecord
 
 
@@ -32,17 +35,32 @@ class ReportedView:
 
 @dataclass(frozen=True, eq=False)
 class Surfaces:
+    """The LV alone: all that earlier releases kept, and what is kept while a person is still correcting."""
+
     phases: np.ndarray
     vertices: np.ndarray  # (phase, inner or outer, vertex, 3) in RAS
     faces: np.ndarray
 
     @classmethod
-    def of(cls, measurements: Measurements, motion: bool) -> Surfaces | None:
-        if measurements.fit is None:
-            return None
-        phases = CYCLE_PHASES if motion and measurements.fit.has_systole else (0.0,)
-        vertices = np.array([measurements.surfaces(phase) for phase in phases], np.float32)
-        return cls(np.array(phases), vertices, measurements.faces)
+    def at_rest(cls, measurements: Measurements) -> Surfaces | None:
+        surfaces = measurements.surfaces()
+        return None if surfaces is None else cls(np.zeros(1), np.array([surfaces], np.float32), measurements.faces)
+
+    def as_whole_heart(self, curve: Mapping[str, list[float] | None] | None, is_calibrated: bool) -> WholeHeart:
+        beats = len(self.phases) > 1
+        curves = {"lv_ml": curve["volume_ml"], "lv_of_edv_percent": curve["of_edv_percent"]} if curve and beats else {}
+        return WholeHeart(
+            phases=self.phases,
+            systole=int(np.abs(self.phases - SYSTOLE_PHASE).argmin()) if beats else None,
+            cycle_s=None,
+            times_s=None,
+            is_calibrated=is_calibrated,
+            meshes={name: Mesh(self.vertices[:, at], self.faces) for at, name in enumerate(("lv", "lv_wall"))},
+            curves={name: np.array(values) for name, values in curves.items() if values},
+            segments={},
+            seen=np.zeros(len(SEGMENTS), bool),
+            vertex_segments=np.zeros(self.vertices.shape[2], np.uint8),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +81,10 @@ class Reported:
     lvid_curve: np.ndarray | None
     beats: tuple[dict, ...]
     sections: Mapping[tuple[str, str], np.ndarray] = field(default_factory=dict)  # of retraced clips, by key phase
+    whole_heart: WholeHeart | None = None
+    withheld: Mapping[str, str] = field(default_factory=dict)
+    beat_spreads: Mapping[str, float] = field(default_factory=dict)
+    simpson_views: tuple[str, ...] = BIPLANE_VIEWS  # earlier releases knew no other
 
     @classmethod
     def of(cls, placement: Placement, measurements: Measurements, warnings: list[str], motion: bool = True) -> Reported:
@@ -91,7 +113,11 @@ class Reported:
             intervals=measurements.intervals,
             is_calibrated=measurements.is_calibrated,
             volume_curve=measurements.volume_curve if motion else None,
-            surfaces=Surfaces.of(measurements, motion),
+            surfaces=None if motion else Surfaces.at_rest(measurements),
+            whole_heart=measurements.whole_heart if motion else None,
+            withheld=measurements.withheld,
+            beat_spreads=measurements.beat_spreads,
+            simpson_views=tuple(measurements.simpson_views),
             calipers={frame: points for frame in frames if (points := measurements.calipers(frame)) is not None},
             lvid_curve=measurements.lvid_curve,
             beats=tuple(measurements.beats),
@@ -206,20 +232,33 @@ class SavedMeasurements(Measurements):
     def intervals(self) -> dict[str, Estimate]:
         return dict(self._saved.intervals)
 
+    @cached_property
+    def withheld(self) -> dict[str, str]:
+        return dict(self._saved.withheld)
+
+    @cached_property
+    def beat_spreads(self) -> dict[str, float]:
+        return dict(self._saved.beat_spreads)
+
+    @cached_property
+    def simpson_views(self) -> list[str]:
+        return [view for view in self._saved.simpson_views if view in self._views]
+
+    @cached_property
+    def whole_heart(self) -> WholeHeart | None:
+        saved = self._saved
+        return (
+            saved.surfaces.as_whole_heart(saved.volume_curve, saved.is_calibrated)
+            if saved.surfaces
+            else saved.whole_heart
+        )
+
     def surfaces(self, phase: float = 0.0) -> tuple[np.ndarray, np.ndarray] | None:
-        if (saved := self._saved.surfaces) is None:
-            return None
-        inner, outer = saved.vertices[np.abs(saved.phases - phase).argmin()].astype(float)
-        return inner, outer
+        return self.whole_heart.lv_surfaces(phase) if self.whole_heart else None
 
     @property
     def faces(self) -> np.ndarray:
-        return self._saved.surfaces.faces if self._saved.surfaces else super().faces
-
-    @cached_property
-    def cavity(self) -> np.ndarray | None:
-        surfaces = self.surfaces()
-        return None if surfaces is None else self._placement.to_ras.inverse().apply(surfaces[0])
+        return self.whole_heart.meshes["lv"].faces if self.whole_heart else super().faces
 
     @cached_property
     def volume_curve(self) -> dict[str, list[float] | None] | None:

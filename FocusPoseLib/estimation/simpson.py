@@ -1,4 +1,4 @@
-"""Simpson's biplane method of disks."""
+"""Simpson's method of disks."""
 
 from collections.abc import Sequence
 
@@ -37,9 +37,10 @@ def _diameters(labels: np.ndarray, grid: PixelGrid) -> tuple[np.ndarray, float] 
     return covered.sum(axis=0) * SAMPLE_MM, float(np.linalg.norm(apex - base))
 
 
-def biplane_volume_ml(views: Sequence[tuple[np.ndarray, PixelGrid]]) -> float | None:
-    """From the contours of A4C and A2C; None if either shows no cavity."""
-    first, second = (_diameters(labels, grid) for labels, grid in views)
+def disk_volume_ml(views: Sequence[tuple[np.ndarray, PixelGrid]]) -> float | None:
+    """From the contours of A4C and A2C, or of one of them, whose disks are round. None if either shows no cavity."""
+    planes = [_diameters(labels, grid) for labels, grid in views]
+    first, second = planes[0], planes[-1]
     if first is None or second is None:
         return None
     return float(np.pi / 4 * (first[0] @ second[0]) * max(first[1], second[1]) / DISKS / 1000)

@@ -40,6 +40,11 @@ class WholeHeart:
     seen: np.ndarray  # (17,) whether a trusted plane comes near, in the order of SEGMENT_NAMES
     vertex_segments: np.ndarray  # of each vertex of `lv` and `lv_wall`: 1 to 17, or 0 on the valves
 
+    def lv_surfaces(self, phase: float) -> tuple[np.ndarray, np.ndarray]:
+        """The inner and outer vertices at the nearest phase."""
+        index = np.abs((self.phases - phase + 0.5) % 1 - 0.5).argmin()
+        return self.meshes["lv"].vertices[index].astype(float), self.meshes["lv_wall"].vertices[index].astype(float)
+
     def on_vertices(self, name: str) -> np.ndarray:
         """A figure of `segments` for each vertex of the LV, to colour it by; NaN where there is none."""
         return np.append(np.nan, self.segments[name])[self.vertex_segments]

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.estimation.figures import FIGURES
-from FocusPoseLib.estimation.simpson import biplane_volume_ml
+from FocusPoseLib.estimation.simpson import disk_volume_ml
 from FocusPoseLib.evaluation.agreement import Agreement, agreement_table
 from FocusPoseLib.evaluation.bland_altman import write_bland_altman
 from FocusPoseLib.evaluation.tables import dice, share, table, worst_if_withheld
@@ -70,8 +70,8 @@ def trace_cine(frames: Mapping[str, CamusFrame], models: Models) -> Tracing:
 
 
 def _edv_and_ef(masks: Masks, grid: PixelGrid) -> tuple[float, float]:
-    """By single-plane disks, which are biplane disks with one plane taken twice. NaN for what is missing."""
-    edv, esv = ((phase in masks and biplane_volume_ml([(masks[phase], grid)] * 2)) or np.nan for phase in KEY_PHASES)
+    """By single-plane disks. NaN for what is missing."""
+    edv, esv = ((phase in masks and disk_volume_ml([(masks[phase], grid)])) or np.nan for phase in KEY_PHASES)
     return edv, 100 * (1 - esv / edv)
 
 
@@ -166,7 +166,7 @@ def _original_rows(folder: Path, models: Models) -> Iterator[list[object]]:
         true = float(reference[f"LV{phase}v"])
         found = (figures.get(f"{method}{phase}v_ml") for method in ("simpson_", ""))
         cells = [f"{volume:.1f} ({100 * (volume / true - 1):+.0f}%)" if volume else "withheld" for volume in found]
-        yield [folder.name, f"{phase.upper()}V", true, biplane_volume_ml(experts[phase]), *cells]
+        yield [folder.name, f"{phase.upper()}V", true, disk_volume_ml(experts[phase]), *cells]
 
 
 def contour_tables(trial: Trial) -> Iterator[str]:

@@ -7,8 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from FocusPoseLib.errors import InputError
-from FocusPoseLib.estimation.figures import Estimate
-from FocusPoseLib.estimation.volumes import NINETY_PERCENT
+from FocusPoseLib.estimation.figures import NINETY_PERCENT, Estimate
 
 # The sound real views are a few dozen, so one in some dozens of new ones would be worse than the worst of them.
 REAL_MARGIN = 1.25

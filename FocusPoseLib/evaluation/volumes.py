@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from FocusPoseLib.estimation.figures import FIT, figures_from
-from FocusPoseLib.estimation.measurements import SYSTOLIC_FIGURES
+from FocusPoseLib.estimation.fitted_figures import SYSTOLIC_FIGURES
 from FocusPoseLib.evaluation.agreement import Agreement, agreement_table
 from FocusPoseLib.evaluation.tables import share, table, worst_if_withheld
 from FocusPoseLib.evaluation.trial import Case, Trial

@@ -7,7 +7,7 @@ import qt
 
 from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
 from FocusPoseLib.errors import InputError
-from FocusPoseLib.estimation.measurements import CYCLE_PHASES
+from FocusPoseLib.estimation.fitted_figures import CYCLE_PHASES
 from FocusPoseLib.gui.exam_tab import ExamTab
 from FocusPoseLib.gui.lines_tab import LinesTab
 from FocusPoseLib.gui.measure_tab import MeasureTab

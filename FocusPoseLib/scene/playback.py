@@ -3,7 +3,7 @@
 import numpy as np
 import slicer
 
-from FocusPoseLib.estimation.measurements import CYCLE_PHASES
+from FocusPoseLib.estimation.fitted_figures import CYCLE_PHASES
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.scene.events import Callback, Observers
 from FocusPoseLib.scene.nodes import ExamNodes

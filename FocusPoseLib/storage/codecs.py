@@ -54,6 +54,16 @@ def _read_frames(stored: str | dict[str, str], arrays: Arrays) -> np.ndarray:
 MASKED_FRAMES = Codec(_write_frames, _read_frames)
 
 
+def stepped(steps_per_unit: int) -> Codec:
+    """For a series of arrays that change little: whole steps from each to the next, which deflate well."""
+    return Codec(
+        lambda series, arrays: arrays.put(
+            np.diff(np.rint(series * steps_per_unit), axis=0, prepend=0).astype(np.int32)
+        ),
+        lambda name, arrays: (arrays.get(name).cumsum(axis=0) / steps_per_unit).astype(np.float32),
+    )
+
+
 def optional(codec: Codec) -> Codec:
     return Codec(
         lambda value, arrays: None if value is None else codec.write(value, arrays),

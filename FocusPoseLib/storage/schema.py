@@ -15,6 +15,7 @@ from FocusPoseLib.estimation.placement import LineState
 from FocusPoseLib.estimation.provenance import Provenance
 from FocusPoseLib.estimation.reported import EarlierFigures, Reported, ReportedView, Surfaces
 from FocusPoseLib.estimation.result import Result
+from FocusPoseLib.estimation.whole_heart import STEPS_PER_MM, Mesh, WholeHeart
 from FocusPoseLib.geometry.coordinates import OnGrid, PixelGrid
 from FocusPoseLib.geometry.pose import Pose, PoseBelief
 from FocusPoseLib.geometry.views import view_of
@@ -34,6 +35,7 @@ from FocusPoseLib.storage.codecs import (
     list_of,
     optional,
     record,
+    stepped,
 )
 
 SCHEMA_VERSION = 3
@@ -152,6 +154,20 @@ REPORTED_LINE = record(
     ("switched_off", "switched_off", FLAG),
 )
 SURFACES = record(Surfaces, ("phases", "phases", ARRAY), ("vertices", "vertices", ARRAY), ("faces", "faces", ARRAY))
+MESH = record(Mesh, ("vertices", "vertices", stepped(STEPS_PER_MM)), ("faces", "faces", ARRAY))
+WHOLE_HEART = record(
+    WholeHeart,
+    ("phases", "phases", POINTS),
+    ("systole", "systole", optional(WHOLE)),
+    ("cycle_s", "cycle_s", optional(NUMBER)),
+    ("times_s", "times_s", optional(POINTS)),
+    ("calibrated", "is_calibrated", FLAG),
+    ("meshes", "meshes", by_name(MESH)),
+    ("curves", "curves", by_name(POINTS)),
+    ("segments", "segments", by_name(ARRAY)),
+    ("seen", "seen", ARRAY),
+    ("vertex_segments", "vertex_segments", ARRAY),
+)
 REPORTED = record(
     Reported,
     ("fitted_by", "fitted_by", PROVENANCE),
@@ -170,6 +186,10 @@ REPORTED = record(
     ("lvid_curve", "lvid_curve", optional(ARRAY)),
     ("beats", "beats", list_of(AS_IS)),
     ("sections", "sections", by_key(PAIR, ARRAY)),
+    ("whole_heart", "whole_heart", optional(WHOLE_HEART)),
+    ("withheld", "withheld", by_name(TEXT)),
+    ("beat_spreads", "beat_spreads", by_name(NUMBER)),
+    ("simpson_views", "simpson_views", list_of(TEXT)),
 )
 EARLIER = record(
     EarlierFigures,

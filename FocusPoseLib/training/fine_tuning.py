@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from FocusPoseLib.anatomy import landmarks
 from FocusPoseLib.anatomy.frame import TYPICAL_LV_LENGTH_MM
 from FocusPoseLib.errors import InputError
+from FocusPoseLib.estimation.advice import long_axis_ends
 from FocusPoseLib.estimation.result import Result
-from FocusPoseLib.estimation.volumes import long_axis_ends
 from FocusPoseLib.geometry.pose import Pose
 from FocusPoseLib.geometry.views import view_of
 from FocusPoseLib.inference.records import KEY_PHASES

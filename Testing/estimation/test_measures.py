@@ -4,12 +4,10 @@ from estimation.changed_records import true_record
 
 from FocusPoseLib.anatomy.calipers import beat_indices
 from FocusPoseLib.anatomy.labels import Contour
-from FocusPoseLib.anatomy.surface_model import Surface, grid_points
-from FocusPoseLib.anatomy.ventricle_model import enclosed_ml, surface_vertices
-from FocusPoseLib.calibration import Calibration
+from FocusPoseLib.anatomy.lv_wall import Wall, wall_faces
+from FocusPoseLib.estimation.advice import plane_advice
 from FocusPoseLib.estimation.result import Result
-from FocusPoseLib.estimation.simpson import biplane_volume_ml
-from FocusPoseLib.estimation.volumes import plane_advice, ventricle_estimates
+from FocusPoseLib.estimation.simpson import disk_volume_ml
 from FocusPoseLib.geometry.coordinates import PixelGrid
 from FocusPoseLib.geometry.pose import Pose, turn
 from FocusPoseLib.simulation.truth import true_volumes
@@ -17,20 +15,18 @@ from FocusPoseLib.simulation.truth import true_volumes
 
 @pytest.fixture(scope="module")
 def ellipsoid():
-    distances = 25 * (np.linalg.norm(grid_points() / (25, 25, 45), axis=1) - 1)
-    return surface_vertices(np.tile(distances, len(Surface)), Surface.LV_INNER)
+    def distances(_, points):
+        return 25 * (np.linalg.norm(points / (25, 25, 45), axis=-1) - 1)
 
-
-def test_a_mesh_has_the_volume_of_its_shape(ellipsoid):
-    assert enclosed_ml(ellipsoid) == pytest.approx(4 / 3 * np.pi * 25 * 25 * 45 / 1000, rel=0.03)
+    return Wall.cast(distances, *np.array([[(0, 0, -45)], [(0, 0, 45)]]), np.array([-1, 0, 0])).inner[0], wall_faces()
 
 
 def test_advice_says_how_a_plane_misses(ellipsoid):
     through, beside = (Pose.from_axes((0, miss, -60), (1, 0, 0), (0, 0, 1)) for miss in (0.01, 15))
-    assert plane_advice("A4C", through, ellipsoid)["foreshortening_percent"] < 1
-    advice = plane_advice("A4C", beside, ellipsoid)
+    assert plane_advice("A4C", through, *ellipsoid)["foreshortening_percent"] < 1
+    advice = plane_advice("A4C", beside, *ellipsoid)
     assert advice == pytest.approx({"foreshortening_percent": 10, "apex_miss_mm": 15}, abs=1)
-    advice = plane_advice("PSAX", Pose(turn((1, 0, 0), 20), np.zeros(3)), ellipsoid)
+    advice = plane_advice("PSAX", Pose(turn((1, 0, 0), 20), np.zeros(3)), *ellipsoid)
     assert advice == pytest.approx({"tilt_degrees": 20, "level_percent": 50}, abs=1)
 
 
@@ -42,7 +38,8 @@ def test_simpson_gives_the_volume_of_half_an_ellipsoid():
         inside = (x / radius) ** 2 + ((y - 100) / 85) ** 2 < 1
         return (inside * np.where(y < 100, Contour.LV, Contour.LA)).astype(np.uint8), grid
 
-    assert biplane_volume_ml([section(25), section(30)]) == pytest.approx(2 / 3 * np.pi * 25 * 30 * 85 / 1000, rel=0.01)
+    assert disk_volume_ml([section(25), section(30)]) == pytest.approx(2 / 3 * np.pi * 25 * 30 * 85 / 1000, rel=0.01)
+    assert disk_volume_ml([section(25)]) == pytest.approx(2 / 3 * np.pi * 25 * 25 * 85 / 1000, rel=0.01)
 
 
 def test_linear_indices_follow_their_formulae():
@@ -54,8 +51,7 @@ def test_linear_indices_follow_their_formulae():
 def fitted(exam, views):
     """From true contours at true poses."""
     records = {view: true_record(exam.views[view], view) for view in views}
-    fit = Result("true", records).measurements.fit
-    return ventricle_estimates(fit, Calibration().shared_spreads)
+    return Result("true", records).measurements.intervals
 
 
 def test_true_contours_give_true_volumes_and_fewer_views_give_wider_intervals(cohort):

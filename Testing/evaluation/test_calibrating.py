@@ -6,8 +6,7 @@ import pytest
 
 from FocusPoseLib.calibration import CALIBRATION_FILE, Calibration
 from FocusPoseLib.errors import InputError
-from FocusPoseLib.estimation.figures import Estimate
-from FocusPoseLib.estimation.volumes import NINETY_PERCENT
+from FocusPoseLib.estimation.figures import NINETY_PERCENT, Estimate
 from FocusPoseLib.evaluation.calibrating import calibrate
 from FocusPoseLib.evaluation.landmark_truth import ellipses_away
 from FocusPoseLib.evaluation.limits import Samples, holding_factor, refusal_threshold, shared_spread

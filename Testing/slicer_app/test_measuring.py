@@ -7,7 +7,8 @@ from scipy import ndimage
 
 from FocusPoseLib.anatomy.calipers import caliper_lengths
 from FocusPoseLib.anatomy.labels import CONTOUR_STYLES, Contour
-from FocusPoseLib.anatomy.ventricle_model import enclosed_ml
+from FocusPoseLib.anatomy.lv_wall import wall_faces
+from FocusPoseLib.anatomy.meshes import enclosed_ml
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.scene import layout
 from FocusPoseLib.scene.nodes import nodesOfClass
@@ -34,7 +35,7 @@ def shown_calipers(user):
 
 
 def model_ml(user):
-    return enclosed_ml(slicer.util.arrayFromModelPoints(user.display.ventricle.models[0]))
+    return enclosed_ml(slicer.util.arrayFromModelPoints(user.display.ventricle.models[0]), wall_faces())
 
 
 def test_clips_calipers_and_ventricle_play_together(opened, sample):

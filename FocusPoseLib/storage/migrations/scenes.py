@@ -11,12 +11,12 @@ from itertools import permutations
 import numpy as np
 
 from FocusPoseLib.anatomy.calipers import beat_indices
+from FocusPoseLib.estimation.advice import long_axis_ends
 from FocusPoseLib.estimation.figures import Estimate
 from FocusPoseLib.estimation.placement import LineState
 from FocusPoseLib.estimation.reported import Reported, ReportedView, SavedPlacement, Surfaces
 from FocusPoseLib.estimation.result import Result
-from FocusPoseLib.estimation.simpson import biplane_volume_ml
-from FocusPoseLib.estimation.volumes import long_axis_ends
+from FocusPoseLib.estimation.simpson import disk_volume_ml
 from FocusPoseLib.geometry.lines import chord, crossing, distances_to
 from FocusPoseLib.geometry.pose import Pose
 from FocusPoseLib.geometry.uncertainty import error_bounds
@@ -93,7 +93,7 @@ def _from_evidence(result: Result, beats: list[dict]) -> dict[str, float]:
             if view in ("A4C", "A2C")
             and (labels := result.edits.contours.get((view, phase), record.contours.get(phase))) is not None
         ]
-        if len(planes) == 2 and (volume := biplane_volume_ml(planes)):
+        if len(planes) == 2 and (volume := disk_volume_ml(planes)):
             figures[f"simpson_{phase}v_ml"] = volumes[phase] = volume
     return figures | ({"simpson_ef_percent": 100 * (1 - volumes["es"] / volumes["ed"])} if len(volumes) == 2 else {})
 

@@ -1,0 +1,89 @@
+"""Makes the WholeHeart of a fit: its meshes, curves and segments, as far as the views show them."""
+
+import numpy as np
+
+from FocusPoseLib.anatomy.lv_wall import (
+    CIRCUMFERENTIAL,
+    LONGITUDINAL,
+    Wall,
+    segment_means,
+    vertex_segments,
+    wall_faces,
+)
+from FocusPoseLib.anatomy.meshes import follow, sphere, wrap
+from FocusPoseLib.anatomy.surface_model import Surface
+from FocusPoseLib.estimation.coverage import Coverage
+from FocusPoseLib.estimation.figures import reportable
+from FocusPoseLib.estimation.fitted_figures import SYSTOLE, FittedFigures
+from FocusPoseLib.estimation.timing import Timing
+from FocusPoseLib.estimation.whole_heart import Mesh, WholeHeart
+from FocusPoseLib.geometry.pose import Pose
+
+_OTHER_CHAMBERS = {"la": Surface.LA, "rv": Surface.RV, "ra": Surface.RA}
+_CURVE_FIGURES = {  # a curve is given only if its figure is
+    "lv_ml": "esv_ml",
+    "la_ml": "la_volume_ml",
+    "rv_ml": "rv_fac_percent",
+    "ra_ml": "ra_volume_ml",
+    "lv_of_edv_percent": "ef_percent",
+    "longitudinal_strain_percent": "gls_percent",
+    "circumferential_strain_percent": "gcs_percent",
+}
+
+
+def _meshes(figures: FittedFigures, wall: Wall, to_ras: Pose) -> dict[str, Mesh]:
+    meshes = {"lv": (wall.inner, wall_faces()), "lv_wall": (wall.outer, wall_faces())}
+    shown = {
+        name: figures.heart.fields[surface]
+        for name, surface in _OTHER_CHAMBERS.items()
+        if Coverage(figures.fit).shows([surface])
+    }
+    if shown:
+        starts = wrap(np.stack([fields[0] for fields in shown.values()]))
+        meshes |= {name: (follow(shown[name], start), sphere()[1]) for name, start in zip(shown, starts, strict=True)}
+    return {name: Mesh.rounded(to_ras.apply(vertices), faces) for name, (vertices, faces) in meshes.items()}
+
+
+def _curves(figures: FittedFigures, wall: Wall) -> dict[str, np.ndarray]:
+    chambers = {"lv": Surface.LV_INNER} | _OTHER_CHAMBERS
+    curves = {f"{name}_ml": figures.heart.volumes_ml(surface) for name, surface in chambers.items()}
+    curves["lv_of_edv_percent"] = 100 * curves["lv_ml"] / max(curves["lv_ml"][0], 1e-3)
+    curves["longitudinal_strain_percent"] = wall.strain_percent(LONGITUDINAL)
+    curves["circumferential_strain_percent"] = wall.strain_percent(CIRCUMFERENTIAL)
+    return {name: curve for name, curve in curves.items() if _CURVE_FIGURES[name] not in figures.doubts}
+
+
+def _segments(figures: FittedFigures) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    wall, beats = figures.key_wall, "ef_percent" not in figures.doubts
+
+    def seen(surface: Surface, in_systole: bool) -> np.ndarray:
+        vertices = wall.inner if surface == Surface.LV_INNER else wall.outer
+        return Coverage(figures.fit, in_systole).reaches(surface, segment_means(vertices[int(in_systole)]))
+
+    inner = seen(Surface.LV_INNER, False)
+    masks = {"thickness_mm": inner & seen(Surface.LV_OUTER, False)}
+    if beats:
+        masks["motion_mm"] = masks["motion_percent"] = inner & seen(Surface.LV_INNER, True)
+        masks["thickening_percent"] = masks["thickness_mm"] & masks["motion_mm"] & seen(Surface.LV_OUTER, True)
+    values = wall.segment_figures(1 if beats else None)
+    return {name: np.where(masks[name], each, np.nan) for name, each in values.items() if masks[name].any()}, inner
+
+
+def whole_heart_of(figures: FittedFigures, timing: Timing | None, to_ras: Pose) -> WholeHeart:
+    def scaled(values: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return {name: each for name, each in reportable(values, figures.is_calibrated).items() if each is not None}
+
+    beats = figures.fit.has_systole
+    wall, (segments, seen), timing = figures.heart.wall(slice(None)), _segments(figures), timing if beats else None
+    return WholeHeart(
+        phases=figures.phases,
+        systole=SYSTOLE if beats else None,
+        cycle_s=timing.cycle_s if timing else None,
+        times_s=timing.seconds(figures.phases) if timing else None,
+        is_calibrated=figures.is_calibrated,
+        meshes=_meshes(figures, wall, to_ras),
+        curves=scaled(_curves(figures, wall)),
+        segments=scaled(segments),
+        seen=seen,
+        vertex_segments=vertex_segments(),
+    )
