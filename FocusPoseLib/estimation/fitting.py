@@ -29,6 +29,7 @@ from FocusPoseLib.estimation.heart_fit import COUNTS, HeartFit, Standing
 from FocusPoseLib.estimation.sections import aligned_to_landmarks
 from FocusPoseLib.estimation.trust import Part, Quadratic, judged, supported
 from FocusPoseLib.geometry.coordinates import PixelGrid
+from FocusPoseLib.geometry.lines import crossing, distances_to
 from FocusPoseLib.geometry.pose import Pose, PoseBelief
 from FocusPoseLib.geometry.solver import LineEvidence, Problem, Solution, solve_poses
 from FocusPoseLib.geometry.views import Pair, view_of
@@ -43,10 +44,11 @@ SCALE_SDS = {
 }  # of the logarithm; a depth is typed to the half centimetre
 PRIOR_WIDENING = 1.7  # beside the network's poses, which allow for the prior already
 DELAY_SD = 0.03  # of a beat: about one frame
-FIRST_SLACKS = (4, 2.5, 1.5, 1)  # one for each step; at first, every point is far from the mean shape
-FURTHER_STEPS, MOST_STEPS = 3, 12
+FIRST_SLACKS = (4, 2, 1, 1)  # one for each step; at first, every point is far from the mean shape
+MOST_STEPS = 6
 SETTLED = 3.0  # a step's squared length in SDs, over all the unknowns
 UNRECOGNISED_LIMIT = 0.7  # of the usual chi-square limit: such a picture has more to prove
+NUDGE_MM = 1.5  # no hand sets a line better, so a smaller move shifts the planes and hardly the heart
 ENOUGH_BY_HAND = 2.5  # points: three place a plane
 _HEART = slice(0, HEART_UNKNOWNS)
 _FIXED = 1e-3
@@ -106,9 +108,12 @@ class _Fitter:
     def restarted(self, state: State) -> State:
         """A clip that was traced wrongly starts again from its textbook pose, laid on a person's landmarks."""
         rotations, origins, log_scales = state.rotations.copy(), state.origins.copy(), state.log_scales.copy()
+        unedited = _Fitter(dict(zip(self.clips, self.records, strict=True)), Edits(), self.model)
+        unedited.judge(*unedited._linearised(state)[1:])
         for index, (clip, each) in enumerate(zip(self.clips, self.evidence, strict=True)):
-            is_lost = min(self.beforehand[index], self.suiting[index]) < COUNTS
+            is_lost = min(self.beforehand[index], unedited.suiting[index]) < COUNTS
             if is_lost and (laid := aligned_to_landmarks(self.model, state.heart, clip, each)):
+                self.suiting[index] = unedited.suiting[index]
                 seen = laid[0].inverse()
                 rotations[index], origins[index], log_scales[index] = seen.rotation, seen.translation, np.log(laid[1])
         return replace(state, rotations=rotations, origins=origins, log_scales=log_scales)
@@ -148,15 +153,34 @@ class _Fitter:
         seen = zip(self.clips, state.rotations, origins, strict=True)
         return {clip: Pose(rotation, origin).inverse() for clip, rotation, origin in seen}, scales
 
-    def step(self, state: State, slack: float = 1, judge: bool = False) -> _Step:
+    def _linearised(self, state: State, slack: float = 1) -> tuple[Rows, list[Part], Quadratic]:
+        """The rows, each clip's automatic part of the cost, and the rest of it."""
         rows = Rows.joined([terms.rows(state, slack) for terms in self.terms])
-        automatic, by_hand = self._parts(rows, False), self._parts(rows, True) if rows.by_hand.any() else []
-        rest = self._prior(state).plus(by_hand, np.ones(len(by_hand)))
-        if judge:
-            is_alone = max(each.hand_points for each in self.evidence) < ENOUGH_BY_HAND
-            beforehand = self.beforehand * self.usable
-            limits = self.limits.most_chi_square * np.interp(self.recognised, (0, 1), (UNRECOGNISED_LIMIT, 1))
-            self.chi_squares, self.suiting = judged(rest, automatic, beforehand, is_alone, limits)
+        by_hand = self._parts(rows, True) if rows.by_hand.any() else []
+        return rows, self._parts(rows, False), self._prior(state).plus(by_hand, np.ones(len(by_hand)))
+
+    def judge(self, automatic: list[Part], rest: Quadratic) -> None:
+        is_alone = max(each.hand_points for each in self.evidence) < ENOUGH_BY_HAND
+        limits = self.limits.most_chi_square * np.interp(self.recognised, (0, 1), (UNRECOGNISED_LIMIT, 1))
+        self.chi_squares, self.suiting = judged(rest, automatic, self.beforehand * self.usable, is_alone, limits)
+
+    def settled(self, state: State, judge: bool = False) -> _Step:
+        """Steps until they are short. With `judge`, the last one is taken anew once the clips have been judged."""
+        for _ in range(MOST_STEPS):
+            start, linearised = state, self._linearised(state)
+            last = self._stepped(start, *linearised)
+            state = last.state
+            if last.length < SETTLED:
+                break
+        if not judge:
+            return last
+        self.judge(*linearised[1:])
+        return self._stepped(start, *linearised)
+
+    def step(self, state: State, slack: float = 1) -> _Step:
+        return self._stepped(state, *self._linearised(state, slack))
+
+    def _stepped(self, state: State, rows: Rows, automatic: list[Part], rest: Quadratic) -> _Step:
         cost = rest.plus(automatic, self.weights)
         step = cost.step
         if not self.lines:
@@ -164,9 +188,11 @@ class _Fitter:
         # Lines are far from linear, so their own solver moves the poses, and all else follows them.
         covariance, unlined = np.linalg.inv(cost.hessian), state.moved(step)
         without_lines, scales = self._solution(unlined, covariance), self._shown(unlined)[1]
-        solution = solve_poses([without_lines], hand_lines(self.lines, self._grids(scales)))
+        lines = hand_lines(self.lines, self._grids(scales))
+        solution = solve_poses([without_lines], lines)
         moves = [solution.poses[clip].offset_from(without_lines.poses[clip]) for clip in self.clips]
         moves = (np.array(moves) / scales[:, None] ** (0, 0, 0, 1, 1, 0)).ravel()
+        moves *= 1 - fading(_largest_gap_mm(lines, without_lines) / NUDGE_MM, 3)
         follows = covariance[:, self.poses] @ np.linalg.solve(covariance[np.ix_(self.poses, self.poses)], moves)
         length = float((step + follows) @ cost.hessian @ (step + follows))
         return _Step(unlined.moved(follows), length, rows, cost, without_lines, solution)
@@ -221,7 +247,7 @@ class _Fitter:
             self.model,
             last.state.heart,
             covariance[_HEART, _HEART],
-            replace(solution, covariance=last.solution.covariance) if last.solution else solution,
+            last.solution or solution,
             last.without_lines or solution,
             dict(zip(self.clips, scales.tolist(), strict=True)),
             dict(zip(self.clips, standings, strict=True)),
@@ -245,25 +271,28 @@ def hand_lines(lines: Mapping[Pair, np.ndarray | None], grids: Mapping[str, Pixe
     ]
 
 
+def _largest_gap_mm(lines: Sequence[LineEvidence], solution: Solution) -> float:
+    crossings = (crossing(solution.poses[line.view], solution.poses[line.other]) for line in lines)
+    gaps = (
+        np.inf if at is None else distances_to(at, line.points).max() for line, at in zip(lines, crossings, strict=True)
+    )
+    return float(max(gaps, default=0))
+
+
 @lru_cache(maxsize=1)
-def _automatic_fit(
-    clips: Sequence[tuple[str, ViewRecord]], model: SurfaceModel
-) -> tuple[State, np.ndarray, np.ndarray]:
+def _automatic_state(clips: Sequence[tuple[str, ViewRecord]], model: SurfaceModel) -> State:
     """Remembered, since every edit starts from it."""
     fitter = _Fitter(dict(clips), Edits(), model)
     state = fitter.start()
-    for number, slack in enumerate(FIRST_SLACKS, 1):
-        state = fitter.step(state, slack, judge=number == len(FIRST_SLACKS)).state
-    return state, fitter.chi_squares, fitter.suiting
+    for slack in FIRST_SLACKS:
+        state = fitter.step(state, slack).state
+    return state
 
 
 def fit_heart(views: Mapping[str, ViewRecord], edits: Edits, model: SurfaceModel) -> HeartFit:
-    fitter = _Fitter(views, edits, model)
-    state, fitter.chi_squares, fitter.suiting = _automatic_fit(tuple(views.items()), model)
-    state = fitter.restarted(state)
-    for number in range(1, MOST_STEPS + 1):
-        last = fitter.step(state, judge=number % FURTHER_STEPS == 2)
-        state = last.state
-        if number >= FURTHER_STEPS and last.length < SETTLED:
-            break
-    return fitter.finished(last)
+    """Clips are judged while they all still count: once one has faded, its points are outliers and pull no more."""
+    fitter, state = _Fitter(views, edits, model), _automatic_state(tuple(views.items()), model)
+    if any(each.hand_landmarks for each in fitter.evidence):
+        state = fitter.restarted(state)
+    state = fitter.settled(state, judge=True).state
+    return fitter.finished(fitter.settled(state))

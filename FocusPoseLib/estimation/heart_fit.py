@@ -78,13 +78,12 @@ class HeartFit:
         is_vouched_for = any(standing.by_hand >= COUNTS for standing in self.standings.values())
         return bool(self.measured) and (is_vouched_for or self.shape_chi_square <= self.most_shape_chi_square)
 
-    @property
-    def cavity_doubt(self) -> float:
-        """The SD of the LV's volume, as a share of that at end-diastole, in whichever key phase is less sure."""
-        rows, volumes, spreads = self.model.rows.reshape(len(Surface), -1)[Surface.LV_INNER], [], []
-        for phase in (0, SYSTOLE_PHASE)[: 1 + self.has_systole]:
+    def cavity_doubt(self, is_calibrated: bool) -> float:
+        """The larger of the SDs of the LV's EF and, if it has a scale, of its volume, both as shares of that volume."""
+        rows, volumes = self.model.rows.reshape(len(Surface), -1)[Surface.LV_INNER], []
+        for phase in (0, SYSTOLE_PHASE):
             inside = (0.5 - self.field(phase)[: len(rows)] / STEP_MM).clip(0, 1)
-            at_border = (inside > 0) & (inside < 1)
-            volumes.append(inside.sum())
-            spreads.append(self.spread(self.slopes(phase, self.model.modes[rows[at_border]].sum(axis=0) / STEP_MM)))
-        return float(max(spreads) / max(volumes[0], 1))
+            slopes = -self.model.modes[rows[(inside > 0) & (inside < 1)]].sum(axis=0) / STEP_MM
+            volumes.append((max(inside.sum(), 1), self.slopes(phase * self.has_systole, slopes)))
+        (edv, by_edv), (esv, by_esv) = volumes
+        return float(max(self.spread(by_edv) * is_calibrated, self.spread(by_esv - esv / edv * by_edv)) / edv)

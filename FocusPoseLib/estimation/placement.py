@@ -27,7 +27,7 @@ from FocusPoseLib.inference.records import AutomaticLine, Edits, ViewRecord, cal
 
 LEFTOVER_WARNING_MM = 2.0  # by judgement: a gap that is plain to see beside the line
 HANDLE_SHARE = 0.8  # of a crossing's length, so that the ends of an automatic line lie inside the sector
-DEGREES_PER_CAVITY_DOUBT = 200.0  # by judgement: an SD of 9% in the LV's volume is `check`, and of 15% `poor`
+DEGREES_PER_CAVITY_DOUBT = 200.0  # by judgement: an SD of 9% in the LV's volume or EF is `check`, and of 15% `poor`
 
 
 @dataclass(frozen=True)
@@ -202,7 +202,8 @@ class Placement:
             return doubt
         lost = {view_of(clip) for clip in self.misfits} - {view_of(clip) for clip in seen if clip not in self.misfits}
         doubt = max(doubt, limits.doubtful_degrees * bool(self.misfits)) + limits.poor_degrees * len(lost)
-        figures = DEGREES_PER_CAVITY_DOUBT * fit.cavity_doubt if fit.is_a_heart else limits.poor_degrees
+        is_calibrated = any(self.views[view].is_calibrated for view in fit.measured)
+        figures = DEGREES_PER_CAVITY_DOUBT * fit.cavity_doubt(is_calibrated) if fit.is_a_heart else limits.poor_degrees
         return max(doubt, figures)
 
     @property
