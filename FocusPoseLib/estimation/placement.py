@@ -8,7 +8,6 @@ from functools import cached_property
 from itertools import combinations
 
 import numpy as np
-from scipy import ndimage
 
 from FocusPoseLib.anatomy.frame import HEART_TO_RAS
 from FocusPoseLib.anatomy.prior import usual_poses
@@ -127,6 +126,10 @@ class Placement:
     def _chord(self, pair: Pair) -> np.ndarray | None:
         return chord(self._crossing(pair), self.outline(pair[0]))
 
+    def crossing(self, pair: Pair) -> np.ndarray | None:
+        """`line(pair).crossing` alone, which is several times quicker."""
+        return None if (ends := self._chord(pair)) is None else self.grid(pair[0]).to_pixels(ends)
+
     def _spread_mm(self, pair: Pair, ends: np.ndarray) -> float:
         return self._limits.millimetres_factor * crossing_spread(self.solution, pair, ends.mean(axis=0))
 
@@ -225,32 +228,6 @@ class Placement:
         visible = {pair: lines for pair, lines in visible.items() if lines}
         ranked = rank_pairs(self.solution, self._centres, visible, self.reference) if visible else []
         return ranked + [pair for pair in pairs if pair not in visible]
-
-    def strips(
-        self,
-        pair: Pair,
-        half_width_mm: float = 10.0,
-        pixel_mm: float = 0.5,
-        labels: Mapping[str, np.ndarray] | None = None,
-    ) -> tuple[np.ndarray, np.ndarray] | None:
-        """Both images, or else their `labels`, along their solved crossing: row for row the same place in the heart."""
-        poses, ends = self.solution.poses, self._chord(pair)
-        if ends is None:
-            return None
-        ends = poses[pair[0]].apply(ends[np.argsort(ends[:, 1])])
-        length = np.linalg.norm(ends[1] - ends[0])
-        strips = []
-        for view in pair:
-            first, last = poses[view].inverse().apply(ends)[:, :2]
-            x, y = (last - first) / length
-            along, across = (
-                np.outer(np.arange(0, length, pixel_mm), (x, y)),
-                np.outer(np.arange(-half_width_mm, half_width_mm + 1e-6, pixel_mm), (y, -x)),
-            )
-            pixels = self.grid(view).to_pixels(first + along[:, None] + across)
-            picture, order = (labels[view], 0) if labels else (self.views[view].image, 1)
-            strips.append(ndimage.map_coordinates(picture, np.moveaxis(pixels, -1, 0)[::-1], order=order))
-        return strips[0], strips[1]
 
     @property
     def warnings(self) -> list[str]:

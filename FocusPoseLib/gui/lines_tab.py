@@ -8,9 +8,14 @@ from FocusPoseLib.geometry.views import Pair
 from FocusPoseLib.gui.widgets import Controls, fill, label, page, pixmap, row, table
 from FocusPoseLib.scene.session import Session
 from FocusPoseLib.storage.readouts import advice_text, bound_text, line_text
-from FocusPoseLib.storage.strips import marked_strips
+from FocusPoseLib.storage.strips import DIAL, marked_strips, turn_dial
 
-STRIP = (390, 100)
+STRIP = (390, 110)
+HINT = (
+    "If the pair is right, the ticks meet, and a ring (the other view's landmark) lies on its dot.\n"
+    "The dial shows the turn about the long axis, from the apex: each dot should lie on its cue, "
+    "and PLAX and A3C should cross AV."
+)
 
 
 class LinesTab:
@@ -34,7 +39,8 @@ class LinesTab:
             self.buttons.append(buttons)
             sides.append(row(self.sideNames[side], None, *buttons.values()))
             self.strips[side].setFixedSize(*STRIP)
-        self.hint = label()
+        self.hint, self.dial = label(), label(wrap=False)
+        self.dial.setFixedSize(*DIAL.shape[::-1])
         self.heatmaps = controls.checkBox(
             "Show heatmaps", lambda: session.requireEditor().setOverlays(heatmaps=self.heatmaps.checked)
         )
@@ -49,7 +55,7 @@ class LinesTab:
             sides[0],
             *self.strips,
             sides[1],
-            self.hint,
+            row(self.dial, self.hint),
             self.heatmaps,
             self.views,
         )
@@ -89,11 +95,11 @@ class LinesTab:
 
     def _showPair(self, result: Result | None) -> None:
         strips = marked_strips(result, self._side(0)) if result else None
-        self.hint.setText(
-            "If the pair is right, both show the same borders along the dotted line, and their ticks meet."
-            if strips
-            else "These planes do not cross in the image." * bool(result)
-        )
+        self.hint.setText(HINT if strips else "These planes do not cross in the image." * bool(result))
+        dial = turn_dial(result, self._side(0)) if result and strips else None
+        self.dial.setVisible(dial is not None)
+        if dial is not None:
+            self.dial.setPixmap(pixmap(dial, DIAL.shape[::-1]))
         for side in range(2):
             self.strips[side].clear()
             if strips:

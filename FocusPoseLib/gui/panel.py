@@ -1,4 +1,4 @@
-"""The module's panel: four tabs, and above them what matters in all four."""
+"""The module's panel: its tabs, and around them what matters in all."""
 
 import logging
 from typing import Any
@@ -8,9 +8,12 @@ import qt
 from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.estimation.fitted_figures import CYCLE_PHASES
+from FocusPoseLib.estimation.next_steps import Step, Task
+from FocusPoseLib.gui.borders_tab import BordersTab
 from FocusPoseLib.gui.exam_tab import ExamTab
 from FocusPoseLib.gui.lines_tab import LinesTab
 from FocusPoseLib.gui.measure_tab import MeasureTab
+from FocusPoseLib.gui.next_step_bar import NextStepBar
 from FocusPoseLib.gui.review_bar import ReviewBar
 from FocusPoseLib.gui.save_tab import SaveTab
 from FocusPoseLib.gui.widgets import Action, Controls, column, label, row, say, setItems
@@ -29,6 +32,7 @@ class Panel:
         self._pause = background.timer(PAUSE_MS, session.postponed.run, once=True)
         self.status, self.warnings, self.message = label(), label(), label()
         self.review = ReviewBar(logic, controls)
+        self.nextStep = NextStepBar(session, controls, self._showTabFor)
         self.play = controls.button("Play", lambda: self._playback.play(not self._playback.isPlaying))
         self.phase = qt.QSlider(qt.Qt.Horizontal)
         self.phase.setRange(0, len(CYCLE_PHASES) - 1)
@@ -46,9 +50,9 @@ class Panel:
         self.tabs = qt.QTabWidget()
         self.examTab = ExamTab(logic, controls, background, lambda: self.tabs.setCurrentIndex(1))
         self.linesTab, self.measureTab = LinesTab(session, controls), MeasureTab(session, controls)
-        self.saveTab = SaveTab(logic, controls)
-        self._tabs: list[Any] = [self.examTab, self.linesTab, self.measureTab, self.saveTab]
-        for title, tab in zip(("1. Exam", "2. Lines", "3. Measure", "4. Save"), self._tabs, strict=True):
+        self.bordersTab, self.saveTab = BordersTab(session, controls), SaveTab(logic, controls)
+        self._tabs: list[Any] = [self.examTab, self.bordersTab, self.linesTab, self.measureTab, self.saveTab]
+        for title, tab in zip(("Exam", "Borders", "Lines", "Measure", "Save"), self._tabs, strict=True):
             self.tabs.addTab(tab.widget, title)
         self.tabs.connect("currentChanged(int)", self._showTabsHandles)
         self.tabs.connect("currentChanged(int)", self._leaveOneView)
@@ -57,6 +61,7 @@ class Panel:
             self.status,
             self.warnings,
             self.message,
+            self.nextStep.widget,
             self.tabs,
             self.playback,
             row(self.undo, self.redo, self.showViews, self.otherClips),
@@ -77,11 +82,26 @@ class Panel:
         return self._session.requireEditor().display.playback
 
     def _showTabsHandles(self) -> None:
-        """Lines and calipers lie over each other, so the tab for one hides the other."""
+        """Border points, lines and calipers lie over each other, so the tab for one hides the others."""
         editor, tab = self._session.editor, self._tabs[self.tabs.currentIndex]
-        wanted = tab is not self.measureTab, tab is not self.linesTab
-        if editor is not None and wanted != (editor.overlays.lines, editor.overlays.calipers):
-            editor.setOverlays(lines=wanted[0], calipers=wanted[1])
+        owners = {"marks": self.bordersTab, "lines": self.linesTab, "calipers": self.measureTab}
+        wanted = {name: tab is owner for name, owner in owners.items()}
+        if not any(wanted.values()):
+            wanted |= {"lines": True, "calipers": True}
+        if editor is not None and any(getattr(editor.overlays, name) != each for name, each in wanted.items()):
+            editor.setOverlays(**wanted)
+
+    def _showTabFor(self, step: Step) -> str | None:
+        tabs = {Task.LANDMARKS: self.bordersTab, Task.BORDER: self.bordersTab, Task.LINE: self.linesTab}
+        tab = (tabs | {Task.CALIPERS: self.measureTab}).get(step.task, self.examTab)
+        self.tabs.setCurrentIndex(self._tabs.index(tab))
+        if tab is not self.examTab:
+            return None
+        file, exam = self._session.requireEditor().result.views[step.clip].file, self._session.exam
+        if exam is None or file not in exam.inputs:
+            return "Open the exam's folder first; the corrections stay"
+        self.examTab.clips.table.selectRow(list(exam.inputs).index(file))
+        return None
 
     def _showViews(self) -> None:
         self._session.leaveOneView()
@@ -153,6 +173,7 @@ class Panel:
             tab.refresh()
         self._showTabsHandles()
         self.review.refresh()
+        self.nextStep.refresh()
         self._refreshOtherClips()
         self._refreshPhase()
 
@@ -164,6 +185,7 @@ class Panel:
         self.phase.setValue(CYCLE_PHASES.index(playback.phase) if playback else 0)
         self.phase.blockSignals(wasBlocked)
         self.measureTab.refreshPhase()
+        self.bordersTab.refreshPhase()
 
     def cleanup(self) -> None:
         self._pause.stop()

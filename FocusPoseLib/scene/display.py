@@ -14,9 +14,11 @@ from FocusPoseLib.inference.records import KEY_PHASES
 from FocusPoseLib.scene import layout
 from FocusPoseLib.scene.charts import VOLUME, Charts
 from FocusPoseLib.scene.contours import Contours
+from FocusPoseLib.scene.drag_preview import DragPreview
 from FocusPoseLib.scene.events import Observers
-from FocusPoseLib.scene.handles import Handles, Sketch
+from FocusPoseLib.scene.handles import Handles, Pointer, Sketch
 from FocusPoseLib.scene.lines import ViewLines, viewColours
+from FocusPoseLib.scene.marks import Change, Marks
 from FocusPoseLib.scene.nodes import ExamNodes
 from FocusPoseLib.scene.panes import Panes
 from FocusPoseLib.scene.planes import Plane
@@ -34,6 +36,9 @@ CAMERA_FROM_HEART_MM = np.array([150.0, 520.0, 75.0])  # in front and a little t
 @dataclass(frozen=True)
 class Overlays:
     pair: Pair | None = None  # the one being corrected
+    clip: str | None = None  # the one whose borders are being corrected
+    border: str = "lv"  # the one that has control points
+    marks: bool = False  # those, and the landmarks
     lines: bool = True
     calipers: bool = True
     heatmaps: bool = False
@@ -45,6 +50,7 @@ class Overlays:
 class Listener(Protocol):
     def onLineMoved(self, pair: Pair, points: np.ndarray, isFinal: bool) -> None: ...
     def onCalipersMoved(self, points: np.ndarray, isFinal: bool) -> None: ...
+    def editMarks(self, clip: str, change: Change) -> bool: ...
     def onContoursPainted(self) -> None: ...
     def onPlaybackChanged(self) -> None: ...
 
@@ -71,6 +77,9 @@ class ExamDisplay:
             node = plax.node("PLAX calipers", "vtkMRMLMarkupsCurveNode")
             self.calipers = Handles(node, plax, CALIPER_COLOUR, observers, listener.onCalipersMoved)
         self.sketch = Sketch(nodes.get("FocusPose sketch", "vtkMRMLMarkupsCurveNode", saved=False), observers)
+        self.pointer = Pointer(nodes.get("FocusPose pointer", "vtkMRMLMarkupsFiducialNode", saved=False), observers)
+        self._preview: DragPreview | None = None
+        self.marks: dict[str, Marks] = {}  # made when first wanted
         self.contours: dict[tuple[str, str], Contours] = {}  # made when first wanted
         self.ventricle = Ventricle(nodes, self.parent, {view: plane.slice.node for view, plane in self.planes.items()})
         self.charts = Charts(nodes)
@@ -93,6 +102,7 @@ class ExamDisplay:
         changed = self.panes.reveal([clip for clip in clips if clip in self.planes])
         if changed:
             self.sketch.stop()
+            self.pointer.stop()
             self._followPanes()
         return changed
 
@@ -122,16 +132,24 @@ class ExamDisplay:
         camera.SetViewUp(*toWorld[:3, 2])
         camera.ResetClippingRange()
 
-    def showPlacement(self, result: Result) -> None:
-        """All that follows a drag while the mouse is still down."""
-        for view, plane in self.onScreen.items():
-            self.lines[view].moveCrossings(result)
-            plane.showPose(result, True)
+    def showDrag(self, shown: Result, moved: Result) -> None:
+        """All that follows a line while the mouse is still down."""
+        if self._preview is None:
+            self.ventricle.hide()  # it is fitted again when the handle is let go
+            self._preview = DragPreview(self.onScreen, shown, self._examToWorld())
+        self._preview.show(moved)
+        for view in self.panes.shown:
+            self.lines[view].showCrossings(moved)
+
+    def _endDrag(self) -> None:
+        if self._preview is not None:
+            self._preview.end()
+        self._preview = None
 
     def showEdits(self, result: Result) -> None:
-        self.showPlacement(result)
-        for view in self.planes.keys() - self.panes.shown:
-            self.planes[view].showPose(result, False)
+        self._endDrag()
+        for view, plane in self.planes.items():
+            plane.showPose(result, view in self.panes.shown)
         for lines in self.lines.values():
             lines.showEvidence(result)
         for contours in self.contours.values():
@@ -166,11 +184,20 @@ class ExamDisplay:
             self.calipers.setWanted(overlays.calipers)
         for contours in self.contours.values():
             contours.showIfAtItsFrame(overlays.contours)
-        isDragging = any(handles.isHeld for lines in self.lines.values() for handles in lines.handles.values())
-        self.ventricle.show(result, self.playback.phase, overlays.ventricle and not isDragging)
+        self._showMarks(result, overlays)
+        self.ventricle.show(result, self.playback.phase, overlays.ventricle and self._preview is None)
+
+    def _showMarks(self, result: Result, overlays: Overlays) -> None:
+        wanted = self.panes.shown if overlays.marks and not self.playback.isPlaying else []
+        for view in (view for view in wanted if view not in self.marks):
+            self.marks[view] = Marks(self.planes[view], self._observers, self._listener.editMarks)
+        for view, marks in self.marks.items():
+            marks.show(result, overlays.border if view in wanted else None)
 
     def detach(self) -> None:
+        self._endDrag()
         self.sketch.stop()
+        self.pointer.stop()
         self._observers.removeAll()
         self.playback.play(False)
         for view in self.planes:

@@ -15,6 +15,7 @@ from FocusPoseLib.geometry.views import Pair, colour_of
 from FocusPoseLib.scene import layout
 from FocusPoseLib.scene.display import CALIPER_COLOUR, ExamDisplay, Overlays
 from FocusPoseLib.scene.events import Postponed, Signal
+from FocusPoseLib.scene.guide import Guide
 from FocusPoseLib.scene.nodes import ExamNodes
 from FocusPoseLib.scene.planes import Plane
 from FocusPoseLib.scene.store import storeEdits, storeEvidence
@@ -39,6 +40,7 @@ class Editor:
         self._postponed, self._changed, self._phaseChanged = postponed, changed, phaseChanged
         self._past: deque[Result] = deque(maxlen=UNDO_STEPS)
         self._future: deque[Result] = deque()
+        self.guide = Guide(self, changed)
         self._build(savedNodes)
         if not savedNodes:  # a saved scene brings its own camera
             self.display.frameHeart(result)
@@ -102,6 +104,7 @@ class Editor:
             self.reveal(*changes["pair"])
         self.display.showOverlays(self.result, self.overlays)
         self.display.showPhase(self.result, self.overlays)
+        self.guide.stopUnlessInSight()
 
     # History
 
@@ -145,19 +148,29 @@ class Editor:
             self.overlays = replace(self.overlays, pair=pair)
             self._editOrPutBack(lambda result: result.with_line(pair, points))
         else:
-            self.display.ventricle.hide()  # it is fitted again when the handle is let go
             with suppress(InputError):  # the handles are passing each other
-                self.display.showPlacement(self.result.with_line(pair, points))
+                self.display.showDrag(self.result, self.result.previewing_line(pair, points))
 
     def onCalipersMoved(self, points: np.ndarray, isFinal: bool) -> None:
         if isFinal:
             self._editOrPutBack(lambda result: result.with_calipers(self.caliperFrame, points))
 
-    def _editOrPutBack(self, change: Callable[[Result], Result]) -> None:
+    def editMarks(self, clip: str, change: Callable[[Result], Result]) -> bool:
+        self.overlays = replace(self.overlays, clip=clip)
+        return self._editOrPutBack(change)
+
+    def _editOrPutBack(self, change: Callable[[Result], Result]) -> bool:
+        """Says whether it was allowed. One that changes nothing is no step of undo."""
+        self.takePainted()
         try:
-            self.edit(change)
+            result = change(self.result)
         except InputError:
+            result = None
+        if result is None or result.edits.fit_alike(self.result.edits):
             self._show(self.result)
+        else:
+            self._commit(result)
+        return result is not None
 
     def onContoursPainted(self) -> None:
         self._postponed.add(self.takePainted)
@@ -174,6 +187,7 @@ class Editor:
     def onPlaybackChanged(self) -> None:
         self._repair()
         self.display.showPhase(self.result, self.overlays)
+        self.guide.stopUnlessInSight()
         self._phaseChanged.emit()
 
     def _plane(self, view: str) -> Plane:
@@ -182,6 +196,7 @@ class Editor:
             raise InputError(f"This exam has no {view}")
         if view in self.result.edits.rejected_clips:
             raise InputError(f"{view} is rejected; restore it first")
+        self.guide.stop()
         self.reveal(view)  # the user is about to work in it
         return self.display.planes[view]
 
@@ -205,11 +220,17 @@ class Editor:
         self.display.playback.play(False)
         self.display.sketch.start(plane, 4, CALIPER_COLOUR, onDone)
 
-    def showContours(self, view: str, phase: str) -> tuple[Any, Any]:
-        """Goes to `ed` or `es`, and returns the segmentation and the volume for the Segment Editor."""
+    def goTo(self, view: str, phase: str) -> Plane:
+        """Shows that clip at `ed` or `es`, to be corrected."""
         plane = self._plane(view)
         if plane.record.key_frame(phase) is None:
             raise InputError(f"{view} has no end-systolic frame")
+        self.overlays = replace(self.overlays, clip=view)
         self.display.playback.goTo(0 if phase == "ed" else SYSTOLE_PHASE)
+        return self.display.planes[view]
+
+    def showContours(self, view: str, phase: str) -> tuple[Any, Any]:
+        """Goes there, and returns the segmentation and the volume for the Segment Editor."""
+        self.goTo(view, phase)
         self.setOverlays(contours=True)
         return self.display.contours[view, phase].node, self.display.planes[view].volume

@@ -75,13 +75,13 @@ class ViewLines:
             self._made[pair].display.SetPointLabelsVisibility(True)
         self.handles = {pair: self._made[pair] for pair in pairs}
 
-    def moveCrossings(self, result: Result) -> None:
-        """In place and unannounced, which is several times faster: the view's new pose redraws them."""
+    def showCrossings(self, result: Result) -> None:
+        """In place, which is several times faster than a new mesh."""
         placement, mesh = result.placement, self.crossings.GetPolyData()
         points, cells = numpy_support.vtk_to_numpy(mesh.GetPoints().GetData()), vtk.vtkCellArray()
         for pair in self.handles:
             index = self._views.index(pair[1])
-            if all(map(placement.is_placed, pair)) and (ends := placement.line(pair).crossing) is not None:
+            if all(map(placement.is_placed, pair)) and (ends := placement.crossing(pair)) is not None:
                 points[2 * index : 2 * index + 2, :2] = self._plane.record.grid.to_mm(ends)
                 cells.InsertNextCell(2, (2 * index, 2 * index + 1))
         if self._cells != (drawn := numpy_support.vtk_to_numpy(cells.GetConnectivityArray()).tolist()):
@@ -89,9 +89,10 @@ class ViewLines:
             mesh.SetLines(cells)
             mesh.DeleteCells()
         mesh.GetPoints().Modified()
+        mesh.Modified()
 
     def showEvidence(self, result: Result) -> None:
-        self.crossings.GetPolyData().Modified()
+        self.showCrossings(result)
         for pair, handles in self._made.items():
             line = result.placement.line(pair)
             handles.show(line.points, line.set_by_user)

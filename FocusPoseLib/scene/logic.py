@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import ArrayLike
 
+    from FocusPoseLib.estimation.next_steps import Step
     from FocusPoseLib.estimation.placement import LineState
     from FocusPoseLib.estimation.result import Result
     from FocusPoseLib.geometry.views import Pair
@@ -104,6 +105,21 @@ class ExamLogic(SceneLogic):
 
     def measurements(self) -> dict[str, float | None]:
         return self.result.figures
+
+    def nextSteps(self) -> list[Step]:
+        """What the panel would ask for, most useful first."""
+        return self.session.requireEditor().guide.steps
+
+    def landmarks(self, view: str, phase: str = "ed") -> dict[str, np.ndarray]:
+        return self.result.measurements.landmarks(view, phase)
+
+    def setLandmarks(self, view: str, phase: str, landmarks: Mapping[str, ArrayLike | None] | None) -> None:
+        """(column, row) in the file, by name. None takes one back, or all."""
+        self.edit(lambda result: result.with_landmarks(view, phase, landmarks))
+
+    def setBorderPoints(self, view: str, phase: str, points: ArrayLike | None, border: str = "lv") -> None:
+        """The border passes through these, in place of any earlier ones. None takes them back."""
+        self.edit(lambda result: result.with_border_points(view, phase, points, border))
 
     def accept(self, by: str = "") -> None:
         """From the next save, the exam counts as truth for training."""

@@ -1,4 +1,4 @@
-"""The checks behind "Reload and Test": the sample is placed near its truth, and a moved line moves the planes."""
+"""The checks behind "Reload and Test": the sample is placed near its truth, and the fit follows each correction."""
 
 import json
 import unittest
@@ -14,6 +14,7 @@ from FocusPoseLib.evaluation.comparison import errors_against, mean_pose_errors
 from FocusPoseLib.geometry.lines import chord, crossing
 from FocusPoseLib.geometry.views import Pair
 from FocusPoseLib.resources import SAMPLE_EXAM, SAMPLE_TRUTH
+from FocusPoseLib.scene.handles import localPoints
 from FocusPoseLib.scene.logic import ExamLogic
 
 
@@ -70,8 +71,29 @@ def checkSample(test: unittest.TestCase, logic: ExamLogic, say: Callable[[str], 
     test.assertLess(sampleError(logic.result)[0], sampleError(automatic)[0])
     checkScene()
 
-    say("Undoing it")
-    logic.undo()
+    say("Widening a border")
+    editor.goTo("A4C", "ed")
+    shown = editor.overlays.marks
+    editor.setOverlays(marks=True, border="lv")
+    before, marks = logic.result, editor.display.marks["A4C"]
+    points = localPoints(marks.border.node)
+    with slicer.util.NodeModify(marks.border.node):
+        slicer.util.updateMarkupsControlPointsFromArray(marks.border.node, points + 0.1 * (points - points.mean(0)))
+    test.assertEqual(len(logic.result.edits.border_points["A4C", "ed", "lv"]), len(points))
+    test.assertGreater(logic.result.intervals["edv_ml"].value, before.intervals["edv_ml"].value)
+    checkScene()
+
+    say("Moving the apex towards the probe")
+    before, grid = logic.result, logic.result.views["A2C"].grid
+    logic.setLandmarks("A2C", "ed", {"apex": grid.to_pixels(grid.to_mm(logic.landmarks("A2C")["apex"]) - (0, 6))})
+    test.assertGreater(logic.result.intervals["long_axis_mm"].value, before.intervals["long_axis_mm"].value)
+    checkScene()
+    editor.setOverlays(marks=shown)
+
+    say("Undoing all three")
+    for _ in range(3):
+        logic.undo()
+    test.assertFalse(logic.result.edits)
     np.testing.assert_allclose(sampleError(logic.result), sampleError(automatic))
     checkScene()
     say("Passed")

@@ -6,9 +6,9 @@ from FocusPoseLib.geometry.views import Pair
 
 VERDICTS = {
     "good": "good",
-    "check": "check the first lines in the list",
-    "poor": "poor; correct the lines before you use it",
-    "not placed": "not placed; draw the lines",
+    "check": "check",
+    "poor": "poor; correct it before you use it",
+    "not placed": "not placed",
 }
 MEASUREMENT_COLUMNS = ("Measurement", "Value", "Unit", "90% interval")
 NOT_MEASURED = "-"

@@ -38,7 +38,7 @@ def test_apply_shows_progress_and_keeps_the_worker_warm_through_cancel(user, sam
     user.waitForApply()
     assert user.session.worker.process is process and process.poll() is None
     np.testing.assert_allclose(sampleError(user.result), sampleError(sample), atol=0.2)
-    assert "Lines" in user.panel.tabs.tabText(user.panel.tabs.currentIndex)
+    assert "Borders" in user.panel.tabs.tabText(user.panel.tabs.currentIndex)
 
 
 def test_applying_again_keeps_corrections_or_asks(opened):

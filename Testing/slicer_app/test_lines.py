@@ -18,6 +18,13 @@ def assert_scene_matches(user):
         np.testing.assert_allclose(shownIjkToRas(user.logic, view), user.result.placement.ijk_to_ras(view), atol=1e-6)
 
 
+def plane_in_3d(user, view):
+    model = user.host.view(view).logic.GetSliceModelNode()
+    model.GetPolyDataConnection().GetProducer().Update()
+    toWorld = slicer.util.arrayFromTransformMatrix(model.GetParentTransformNode(), toWorld=True)
+    return slicer.util.arrayFromModelPoints(model) @ toWorld[:3, :3].T + toWorld[:3, 3]
+
+
 def count_colour(picture, colour):
     return int((np.abs(picture - 255 * np.array(colour)).max(axis=-1) < 12).sum())
 
@@ -60,19 +67,21 @@ def test_a_wrong_line_dragged_onto_the_truth_lowers_the_error_through_undo_save_
 def test_planes_move_during_a_drag_while_the_view_under_the_mouse_stays_still(opened, sample, pair):
     view, start = opened.host.view(pair[0]), sample.placement.line(pair).points[1]
     landmarks = [(0, 0), (300, 200)]
-    before, other = [opened.screen(pair[0], point) for point in landmarks], shownIjkToRas(opened.logic, pair[1])
+    before, other = [opened.screen(pair[0], point) for point in landmarks], plane_in_3d(opened, pair[1])
     along = start - sample.placement.line(pair).points[0]
     end = start + 25 * np.array([-along[1], along[0]]) / np.linalg.norm(along)
     view.press(opened.screen(pair[0], start))
     for share in (0.3, 0.6, 1):
         view.moveTo(opened.screen(pair[0], start + share * (end - start)))
-    assert np.abs(shownIjkToRas(opened.logic, pair[1]) - other).max() > 0.5
+    dragged = plane_in_3d(opened, pair[1])
+    assert np.abs(dragged - other).max() > 0.5
     np.testing.assert_allclose([opened.screen(pair[0], point) for point in landmarks], before, atol=1e-4)
     markup = opened.display.lines[pair[0]].handles[pair].node
     assert abs(markup.GetNthControlPointPosition(1)[2]) < 1e-4
     assert not opened.session.editor.canUndo
     view.release()
     np.testing.assert_allclose(opened.result.edits.lines[pair][1], end, atol=2)
+    assert np.abs(plane_in_3d(opened, pair[1]) - dragged).max() < 0.5 * np.abs(dragged - other).max()
     assert any("corrected" in markup.GetNthControlPointLabel(index) for index in range(2))
     opened.logic.undo()
     assert not opened.session.editor.canUndo

@@ -85,7 +85,7 @@ def test_a_dragged_caliper_updates_the_table_and_plot_and_survives_saving(opened
     opened.host.loadScene(tmp_path / "scene.mrb")
     assert table_row(opened, "LVIDd")[1] == f"{lvid:.1f}"
     opened.openTab("Measure")
-    opened.press("Reset", nth=1)
+    opened.press("Reset")
     assert not opened.result.edits
 
 
@@ -102,9 +102,9 @@ def test_withheld_calipers_are_hidden_and_can_be_drawn_in_any_order(user, sample
 
 
 def test_painting_a_contour_updates_the_volumes_as_one_step_of_undo(opened, sample):
-    opened.openTab("Measure")
-    opened.choose(opened.panel.measureTab.contours, "A4C ES")
-    opened.press("Edit")
+    opened.openTab("Borders")
+    opened.choose(opened.panel.bordersTab.frame, "A4C ES")
+    opened.press("Paint")
     editor, record = opened.desktop.widgets["SegmentEditor"], sample.views["A4C"]
     assert opened.desktop.selectedModule == "SegmentEditor"
     np.testing.assert_array_equal(slicer.util.arrayFromVolume(editor.volume)[0], record.loop.image_of(record.systole))

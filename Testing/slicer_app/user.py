@@ -81,6 +81,22 @@ class User:
     def drag(self, view, start, end):
         self.host.view(view).drag(self.screen(view, start), self.screen(view, end))
 
+    def handles(self, view, kind="border"):
+        """The pixels of a view's border points or landmarks, as they are on the screen."""
+        points = getattr(self.display.marks[view], kind)
+        assert points.display.GetVisibility()
+        return self.display.planes[view].toPixels(slicer.util.arrayFromMarkupsControlPoints(points.node))
+
+    def delete(self, view, pixel):
+        self.host.view(view).moveTo(self.screen(view, pixel))
+        mouse = self.host.view(view).mouse
+        mouse.SetKeyEventInformation(0, 0, chr(127), 1, "Delete")
+        mouse.KeyPressEvent()
+
+    @property
+    def nextStep(self):
+        return self.panel.nextStep.text.text
+
     def dragLine(self, pair, points):
         """Each handle to the nearer of the two points."""
         starts = self.result.placement.line(pair).points
