@@ -11,6 +11,7 @@ from FocusPoseLib.anatomy.calipers import beat_indices, caliper_lengths
 from FocusPoseLib.anatomy.lv_wall import wall_faces
 from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.estimation.advice import plane_advice
+from FocusPoseLib.estimation.caliper_check import why_no_diameter
 from FocusPoseLib.estimation.clip_evidence import PHASE_OF
 from FocusPoseLib.estimation.figures import CALIPERS, FIGURES, FIT, SIMPSON, Estimate, figures_from, reportable
 from FocusPoseLib.estimation.fitted_figures import NO_BEAT, NO_EMPTYING, NO_SCALE, TOO_VAGUE, FittedFigures
@@ -117,7 +118,7 @@ class Measurements:
         lacks = {
             FIT: None if self._fitted else NO_HEART if self.measured_views else "no clip is measured",
             SIMPSON: None if self.simpson_views else "no A4C or A2C is measured",
-            CALIPERS: None if self.beats else (plax and plax.calipers_withheld) or "no PLAX is measured",
+            CALIPERS: None if self.beats else self._calipers_withheld or "no PLAX is measured",
         }
         scaled = {SIMPSON: self._simpson_is_calibrated, CALIPERS: plax and plax.is_calibrated}
         reasons = dict(self._fitted.withheld) if self._fitted else {}
@@ -168,10 +169,17 @@ class Measurements:
         advice = plane_advice(view, self.fit.solution.poses[view], self.cavity, self.faces)
         return reportable(advice, self.is_calibrated and self._views[view].is_calibrated)
 
+    def _is_its_view(self, clip: str) -> bool:
+        """A clip may suit the heart in 3D and yet not be the plane that a 2D figure is defined in."""
+        standing = self._placement.fit.standings[clip]
+        return max(standing.recognised, standing.by_hand) >= COUNTS
+
     @cached_property
     def simpson_views(self) -> list[str]:
         """The best measured clip of each apical plane. With just one, the method is single-plane."""
-        usable = [clip for clip in self.measured_views if self.contours(clip, "ed") is not None]
+        usable = [
+            clip for clip in self.measured_views if self._is_its_view(clip) and self.contours(clip, "ed") is not None
+        ]
         best = (next((clip for clip in usable if view_of(clip) == view), None) for view in BIPLANE_VIEWS)
         return [clip for clip in best if clip]
 
@@ -202,12 +210,29 @@ class Measurements:
             return self._edits.calipers.get(frame)
         if record.calipers is None or record.calipers_withheld or record.withheld:
             return None
-        if self._placement.fit.standings["PLAX"].automatic < COUNTS:
+        if self._placement.fit.standings["PLAX"].automatic < COUNTS or not self._is_its_view("PLAX"):
             return None
         return record.calipers[frame]
 
+    @cached_property
+    def _calipers_withheld(self) -> str | None:
+        """Why the automatic ones give no figure."""
+        record = self._views.get("PLAX")
+        if record is None or self.calipers(record.frame) is None:
+            return record.calipers_withheld if record else None
+        return record.calipers_withheld or why_no_diameter(self._placement)
+
+    @cached_property
+    def _vouched_frames(self) -> set[int]:
+        """A person who moves a caliper vouches for its beat."""
+        moved = set(self._edits.calipers)
+        ends = ({beat.diastole, beat.systole} for beat in self._views["PLAX"].beats)
+        return moved.union(*(pair for pair in ends if pair & moved))
+
     def _calipers_mm(self, frame: int | None) -> np.ndarray | None:
-        points = None if frame is None else self.calipers(frame)
+        if frame is None or (self._calipers_withheld and frame not in self._vouched_frames):
+            return None
+        points = self.calipers(frame)
         return None if points is None else self._views["PLAX"].grid.to_mm(points)
 
     @cached_property
@@ -255,13 +280,14 @@ class Measurements:
 
     @property
     def warnings(self) -> list[str]:
-        warnings = [
-            f"{view} ({record.file}) {record.withheld}, so it is not measured"
-            for view, record in self._views.items()
-            if record.withheld
-        ]
-        if "PLAX" in self._views and (reason := self._views["PLAX"].calipers_withheld):
-            warnings.append(f"The automatic calipers are withheld: {reason}")
+        warnings = []
+        for view, record in self._views.items():
+            if record.withheld and view not in self.measured_views:
+                warnings.append(f"{view} ({record.file}) {record.withheld}, so it is not measured")
+            elif record.withheld and not self._is_its_view(view):
+                warnings.append(f"{view} ({record.file}) {record.withheld}, so it counts only in the 3D fit")
+        if self._calipers_withheld:
+            warnings.append(f"The automatic calipers are withheld: {self._calipers_withheld}")
         if self.withheld.get("ef_percent") == NO_EMPTYING:
             warnings.append(f"ESV and EF are withheld: {NO_EMPTYING}")
         if vague := [FIGURES[name].label for name, reason in self.withheld.items() if reason == TOO_VAGUE]:
