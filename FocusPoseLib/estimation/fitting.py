@@ -44,7 +44,7 @@ SCALE_SDS = {
 }  # of the logarithm; a depth is typed to the half centimetre
 PRIOR_WIDENING = 1.7  # beside the network's poses, which allow for the prior already
 DELAY_SD = 0.03  # of a beat: about one frame
-FIRST_SLACKS = (4, 2, 1, 1)  # one for each step; at first, every point is far from the mean shape
+FIRST_SLACKS = (4, 2, 1)  # one for each step; at first, every point is far from the mean shape
 MOST_STEPS = 6
 SETTLED = 3.0  # a step's squared length in SDs, over all the unknowns
 UNRECOGNISED_LIMIT = 0.7  # of the usual chi-square limit: such a picture has more to prove
@@ -98,7 +98,10 @@ class _Fitter:
         usual = usual_poses(self.clips)
         if not predicted:
             return [usual]
-        return [replace(usual, covariance=usual.covariance * PRIOR_WIDENING**2), Solution.of(predicted)]
+        # A faded clip would pull on the others through the prior that they share.
+        clips, trust = np.arange(len(self.clips)).repeat(6), (self.beforehand * self.suiting).repeat(6)
+        shared = np.where(clips[:, None] == clips, 1, np.outer(trust, trust))
+        return [replace(usual, covariance=usual.covariance * shared * PRIOR_WIDENING**2), Solution.of(predicted)]
 
     def start(self) -> State:
         usual, *predicted = self.beliefs()
@@ -164,13 +167,13 @@ class _Fitter:
         limits = self.limits.most_chi_square * np.interp(self.recognised, (0, 1), (UNRECOGNISED_LIMIT, 1))
         self.chi_squares, self.suiting = judged(rest, automatic, self.beforehand * self.usable, is_alone, limits)
 
-    def settled(self, state: State, judge: bool = False) -> _Step:
-        """Steps until they are short. With `judge`, the last one is taken anew once the clips have been judged."""
+    def settled(self, state: State, length: float, judge: bool = False) -> _Step:
+        """Steps until one is shorter than `length`. With `judge`, the last one is taken anew once the clips have been judged."""
         for _ in range(MOST_STEPS):
             start, linearised = state, self._linearised(state)
             last = self._stepped(start, *linearised)
             state = last.state
-            if last.length < SETTLED:
+            if last.length < length:
                 break
         if not judge:
             return last
@@ -286,7 +289,7 @@ def _automatic_state(clips: Sequence[tuple[str, ViewRecord]], model: SurfaceMode
     state = fitter.start()
     for slack in FIRST_SLACKS:
         state = fitter.step(state, slack).state
-    return state
+    return fitter.settled(state, SETTLED).state
 
 
 def fit_heart(views: Mapping[str, ViewRecord], edits: Edits, model: SurfaceModel) -> HeartFit:
@@ -294,5 +297,8 @@ def fit_heart(views: Mapping[str, ViewRecord], edits: Edits, model: SurfaceModel
     fitter, state = _Fitter(views, edits, model), _automatic_state(tuple(views.items()), model)
     if any(each.hand_landmarks for each in fitter.evidence):
         state = fitter.restarted(state)
-    state = fitter.settled(state, judge=True).state
-    return fitter.finished(fitter.settled(state))
+    # Only a large edit takes more steps than none does, so that a small one cannot change their number.
+    state = fitter.settled(state, 4 * SETTLED, judge=True).state
+    for _ in range(1 + 2 * (fitter.suiting.min() < COUNTS)):
+        state = fitter.step(state).state
+    return fitter.finished(fitter.settled(state, 4 * SETTLED))

@@ -74,8 +74,8 @@ def supported(sound: np.ndarray, recognised: np.ndarray) -> np.ndarray:
 def judged(
     rest: Quadratic, parts: Sequence[Part], beforehand: np.ndarray, is_alone: bool, limits: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each clip's chi-square, and the share of its trust that this leaves. `limits` are where that is halved, and `is_alone`
-    says that no view rests on a person's points.
+    """Each clip's chi-square, and the share of its trust that this leaves. `limits` are where that is
+    halved, and `is_alone` says that no view rests on a person's points.
 
     A wrong view strains its sound neighbours too, so they are judged again as it fades.
     """
