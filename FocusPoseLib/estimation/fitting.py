@@ -168,7 +168,7 @@ class _Fitter:
         self.chi_squares, self.suiting = judged(rest, automatic, self.beforehand * self.usable, is_alone, limits)
 
     def settled(self, state: State, length: float, judge: bool = False) -> _Step:
-        """Steps until one is shorter than `length`. With `judge`, the last one is taken anew once the clips have been judged."""
+        """Steps until one is shorter than `length`. With `judge`, the clips are judged, and it is taken anew."""
         for _ in range(MOST_STEPS):
             start, linearised = state, self._linearised(state)
             last = self._stepped(start, *linearised)
@@ -269,7 +269,7 @@ class _Fitter:
 def hand_lines(lines: Mapping[Pair, np.ndarray | None], grids: Mapping[str, PixelGrid]) -> list[LineEvidence]:
     return [
         LineEvidence(*pair, grids[pair[0]].to_mm(points), by_hand=True)
-        for pair, points in lines.items()
+        for pair, points in sorted(lines.items())
         if points is not None
     ]
 

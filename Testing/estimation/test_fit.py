@@ -19,16 +19,22 @@ def with_clip(result, clip, record):
 
 
 @pytest.mark.parametrize("kind", [BorderTerms, LandmarkTerms])
-def test_the_slopes_of_the_residuals_are_their_derivatives(sample, kind):
+def test_the_jacobian_gives_the_slope_of_the_cost(sample, kind):
     rng, fit = np.random.default_rng(0), sample.placement.fit
     terms = kind(surface_model(), [clip_evidence("A4C", sample.views["A4C"], Edits())])
     state = replace(State.at([fit.solution.poses["A4C"]]), heart=fit.unknowns, log_scales=np.array([0.02]))
     rows = terms.rows(state, 1)
-    for unknown in [*rng.choice(HEART_UNKNOWNS, 6), *range(HEART_UNKNOWNS, HEART_UNKNOWNS + CLIP_UNKNOWNS - 1)]:
-        step = np.eye(HEART_UNKNOWNS + CLIP_UNKNOWNS)[unknown] * 1e-3
-        found = (terms.rows(state.moved(step), 1).residuals - terms.rows(state.moved(-step), 1).residuals) / 2e-3
-        slopes = rows.jacobian[:, unknown]
-        assert np.median(np.abs(found - slopes)) <= 0.1 * np.abs(slopes).mean() + 1e-3
+    unknowns = [*rng.choice(HEART_UNKNOWNS, 12), *range(HEART_UNKNOWNS, HEART_UNKNOWNS + CLIP_UNKNOWNS - 1)]
+    steps, sizes = np.eye(HEART_UNKNOWNS + CLIP_UNKNOWNS)[unknowns] * 1e-3, np.linalg.norm(rows.jacobian, axis=0)
+    ahead, behind = (
+        [np.sum(terms.rows(state.moved(step), 1).residuals ** 2) for step in each] for each in (steps, -steps)
+    )
+    errors = np.subtract(ahead, behind) / 4e-3 - (rows.residuals @ rows.jacobian)[unknowns]
+    # A landmark's covariance turns with its curve, which the Jacobian leaves out.
+    assert (
+        np.abs(errors)
+        <= (0.1 if kind is LandmarkTerms else 0.01) * sizes[unknowns] * np.linalg.norm(rows.residuals) + 1e-3
+    ).all()
 
 
 def test_the_beat_starts_and_ends_at_the_shape_itself():
@@ -85,7 +91,7 @@ def test_errors_are_relative_to_a_view_that_fits(sample):
 
 def test_the_order_of_edits_does_not_matter_and_a_drag_ends_where_it_was_shown(sample):
     first, second = sample.placement.pairs_by_doubt[:2]
-    lines = {pair: sample.placement.line(pair).points + (6, 4) for pair in (first, second)}
+    lines = {pair: sample.placement.line(pair).points + np.array([6, 4]) for pair in (first, second)}
     one = sample.with_line(first, lines[first]).with_line(second, lines[second])
     other = sample.with_line(second, lines[second]).with_line(first, lines[first])
     assert one.figures["edv_ml"] == pytest.approx(other.figures["edv_ml"], rel=1e-6)
