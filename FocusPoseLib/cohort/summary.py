@@ -31,6 +31,7 @@ COLUMNS = [
     "views",
     *(column for name in FIGURES for column in (name, AUTOMATIC.get(name)) if column),
     *BOUNDS,
+    "simpson_views",
     "warnings",
     "review",
     "rejected",
@@ -43,7 +44,7 @@ COLUMNS = [
 def _made_by(report: dict[str, Any]) -> dict[str, str]:
     made_by = report.get("made_by", {"version": RELEASE.version, "models": {}})
     models = hashlib.sha256(json.dumps(made_by["models"], sort_keys=True).encode()).hexdigest()
-    return {"version": made_by["version"], "models": f"m{models[:8]}" if made_by["models"] else ""}
+    return {"version": str(made_by["version"]), "models": f"m{models[:8]}" if made_by["models"] else ""}
 
 
 def _automatic_cells(report: dict[str, Any]) -> dict[str, Any]:
@@ -101,6 +102,7 @@ def summary_row(folder: Path) -> dict[str, Any] | None:
                 "exam": folder.name,
                 "status": "ok",
                 "views": " ".join(view for view in report["views"] if view not in report.get("rejected_views", ())),
+                "simpson_views": " ".join(report.get("simpson_views", ())),
                 "warnings": "; ".join(report["warnings"]),
             }
         )

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from FocusPoseLib.evaluation.agreement import Agreement
 
 PANEL_INCHES = (5.2, 3.8)
-MOST_COLUMNS = 2
+MOST_COLUMNS = 3
 
 
 def _bracketed(unit: str) -> str:

@@ -1,12 +1,14 @@
 """A result as the contents of result.json."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from itertools import permutations
 from typing import Any
 
 from FocusPoseLib.estimation.figures import Estimate
 from FocusPoseLib.estimation.reported import EarlierFigures
 from FocusPoseLib.estimation.result import Result
+from FocusPoseLib.estimation.whole_heart import WholeHeart
 from FocusPoseLib.geometry.views import view_of
 from FocusPoseLib.inference.records import KEY_PHASES, Edits, Review
 from FocusPoseLib.plain import plain
@@ -113,6 +115,17 @@ def _automatic(result: Result) -> dict[str, Any] | None:
     }
 
 
+def _curves(heart: WholeHeart | None) -> dict[str, Any] | None:
+    if heart is None or not heart.curves:
+        return None
+    moments = {"phase": heart.phases, "time_s": heart.times_s, "systole": heart.systole}
+    return plain(moments) | plain(dict(heart.curves), 2)
+
+
+def _segments(heart: WholeHeart | None) -> dict[str, Any] | None:
+    return plain({"seen": heart.seen, **heart.segments}, 2) if heart and heart.segments else None
+
+
 def report(result: Result) -> dict[str, Any]:
     measurements = result.measurements
     return {
@@ -130,10 +143,17 @@ def report(result: Result) -> dict[str, Any]:
         "warnings": result.warnings,
         "measurements": plain(result.figures, 2),
         "intervals": _intervals(result.intervals),
+        "withheld": measurements.withheld,
+        "beat_spreads": plain({name: sd for name, sd in measurements.beat_spreads.items() if result.stands(name)}, 2),
+        "simpson_views": measurements.simpson_views,
+        "body": plain(asdict(result.body)),
+        "reference_ranges": plain(result.reference_ranges),
         "views": {view: _view(result, view) for view in result.views},
         "passed_over": dict(result.passed_over),
         "lines": [_line(result, *pair) for pair in permutations(result.views, 2)],
         "volume_curve": plain(measurements.volume_curve, 2),
+        "curves": _curves(measurements.whole_heart),
+        "segments": _segments(measurements.whole_heart),
         "calipers": plain(_calipers(result), 2),
         "made_by": {
             "version": result.fitted_by.version,

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import slicer
+from exports.slicer_readers import ijk_to_ras, read_sequence
 
 from FocusPoseLib import export_result
 from FocusPoseLib.anatomy.labels import Contour
@@ -12,34 +13,16 @@ from FocusPoseLib.exports.frame_contours import resampled_labels
 from FocusPoseLib.geometry.coordinates import OnGrid, PixelGrid
 
 
-def read_by_slicer(path):
-    """Each item's node, by its frame. The sequence is returned too, since it owns them."""
-    scene = slicer.vtkMRMLScene()
-    sequence, storage = (
-        scene.AddNewNodeByClass(kind) for kind in ("vtkMRMLSequenceNode", "vtkMRMLVolumeSequenceStorageNode")
-    )
-    storage.SetFileName(str(path))
-    assert storage.ReadData(sequence) and sequence.GetIndexName() == "frame"
-    items = range(sequence.GetNumberOfDataNodes())
-    return {int(sequence.GetNthIndexValue(item)): sequence.GetNthDataNode(item) for item in items}, sequence
-
-
 def pixels(node):
     return slicer.util.arrayFromVolume(node)[0]
-
-
-def ijk_to_ras(node):
-    matrix = slicer.util.vtkMatrixFromArray(np.eye(4))
-    node.GetIJKToRASMatrix(matrix)
-    return slicer.util.arrayFromVTKMatrix(matrix)
 
 
 def test_slicer_opens_every_frames_contours_and_the_beat_in_the_clips_place(sample, tmp_path):
     exported = export_result(sample, tmp_path / "João", ["contours"])
     assert not exported.skipped and sorted(exported.files) == sorted((tmp_path / "João").iterdir())
     for clip, record in sample.views.items():
-        contours, _kept = read_by_slicer(tmp_path / "João" / f"{clip}_contours.seq.nrrd")
-        images, _kept_too = read_by_slicer(tmp_path / "João" / f"{clip}_beat.seq.nrrd")
+        contours = read_sequence(tmp_path / "João" / f"{clip}_contours.seq.nrrd")
+        images = read_sequence(tmp_path / "João" / f"{clip}_beat.seq.nrrd")
         assert list(contours) == list(range(record.frame_count)) and list(images) == sorted(record.loop.frames)
         assert contours[0].IsA("vtkMRMLLabelMapVolumeNode") and not images[record.frame].IsA(
             "vtkMRMLLabelMapVolumeNode"
@@ -56,7 +39,7 @@ def test_a_corrected_frame_is_exported_as_corrected_and_a_rejected_clip_not_at_a
     painted = sample.views["A4C"].contours["ed"].copy()
     painted[100:104, 230:234] = Contour.AORTA
     export_result(sample.with_contours("A4C", "ed", painted).with_rejection("blurred", "SX"), tmp_path, "contours")
-    contours, _kept = read_by_slicer(tmp_path / "A4C_contours.seq.nrrd")
+    contours = read_sequence(tmp_path / "A4C_contours.seq.nrrd")
     assert np.array_equal(pixels(contours[sample.views["A4C"].frame]), painted)
     assert not list(tmp_path.glob("SX*"))
 
@@ -65,8 +48,8 @@ def test_a_long_clip_is_written_in_parts_that_hold_every_frame_once(sample, tmp_
     record = sample.views["A4C"]
     monkeypatch.setattr(sequences, "MAX_PART_BYTES", 8 * record.image.size)
     export_result(replace(sample, views={"A4C": record}, lines={}), tmp_path, "contours")
-    parts = [read_by_slicer(path) for path in sorted(tmp_path.glob("A4C_contours_from_*"))]
-    assert len(parts) == 3 and [frame for items, _ in parts for frame in items] == list(range(record.frame_count))
+    parts = [read_sequence(path) for path in sorted(tmp_path.glob("A4C_contours_from_*"))]
+    assert len(parts) == 3 and [frame for items in parts for frame in items] == list(range(record.frame_count))
 
 
 @pytest.mark.parametrize("flip", ["none", "lr", "both"])
