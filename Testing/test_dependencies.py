@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from FocusPoseLib.exports.kinds import EXPORT_PACKAGES
 from FocusPoseLib.gui.packages import DECODERS, Packages
 
 ROOT = Path(__file__).parents[1]
@@ -73,6 +74,13 @@ def test_each_decoder_resolves_beside_slicers_packages(system):
     slicer = Packages(STOCK_SLICER, SYSTEMS[system])
     decoders = {"av", "pylibjpeg", "pylibjpeg-libjpeg", "pylibjpeg-openjpeg"}
     assert wheels_for(system, slicer.lackingOf(decoders) + slicer.pins).keys() >= decoders
+
+
+@pytest.mark.parametrize("system", SYSTEMS)
+def test_the_exports_packages_resolve_beside_slicers_and_apply_needs_none(system):
+    slicer = Packages(STOCK_SLICER, SYSTEMS[system])
+    assert wheels_for(system, slicer.lackingOf(EXPORT_PACKAGES) + slicer.pins).keys() >= EXPORT_PACKAGES
+    assert not any(name in str(slicer.forNetworks) for name in (*EXPORT_PACKAGES, "matplotlib"))
 
 
 def test_another_extensions_opencv_is_not_overwritten():

@@ -15,6 +15,7 @@ import numpy as np
 import FocusPoseLib
 from FocusPoseLib.evaluation.plain import plain_poses
 from FocusPoseLib.evaluation.tables import table
+from FocusPoseLib.exports.kinds import EXPORTS
 from FocusPoseLib.geometry.canvas import canvas_grid
 from FocusPoseLib.geometry.extraction import fit_line, search_line
 from FocusPoseLib.geometry.lines import chord, crossing, distances_to, sector_outline
@@ -142,6 +143,20 @@ def _cine_tables(cines: dict[int, Written], models: Models, output: Path) -> Ite
     yield table(f"Stages, on the {frames}-frame cines.", ["Stage", "ms"], rows)
 
 
+def _export_table(cines: dict[int, Written], output: Path) -> str:
+    """Of the results that `_cine_tables` left there."""
+
+    def cells(kind: str, frames: int) -> list[object]:
+        folder, sources = output / f"export-{frames}-{kind}", ("--sources", cines[frames].folder)
+        command = ("export", output / f"cines-{frames}", "-o", folder, "--kinds", kind)
+        seconds, peak = _python(*FOCUSPOSE, *command, *sources * EXPORTS[kind].carries_identity)
+        return [seconds, peak, sum(file.stat().st_size for file in folder.rglob("*.*")) / 10**6]
+
+    rows = [[f"`{kind}`", frames, *cells(kind, frames)] for kind in EXPORTS for frames in cines]
+    header = ["Kind", "Frames a clip", "Seconds", "Peak MB", "MB written"]
+    return table("`focuspose export` of the same cines, from a cold start.", header, rows)
+
+
 def _command_table(exams: list[Written], output: Path) -> str:
     def median(commands: list[tuple[object, ...]]) -> list[object]:
         seconds, megabytes = np.median([_python(*command) for command in commands], axis=0)
@@ -176,4 +191,5 @@ def benchmark_tables(quick: bool) -> Iterator[str]:
         lengths = (BEAT_FRAMES,) if quick else (60, 600)
         cines = {frames: _write(exams[0], root / f"cine-{frames}", frames, LARGE_SCREEN) for frames in lengths}
         yield from _cine_tables(cines, models, root / "output")
+        yield _export_table(cines, root / "output")
         yield _command_table(small, root / "output")
