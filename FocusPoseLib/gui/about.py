@@ -10,7 +10,7 @@ SLICER_MODULES = ["Markups", "Models", "Plots", "Segmentations", "Sequences", "T
 ICON = RESOURCES / "Icons" / "FocusPose.png"
 
 HELP = (
-    "FocusPose places the 2D views of a focused cardiac ultrasound exam in 3D, and measures the left ventricle. "
+    "FocusPose places the 2D views of a focused cardiac ultrasound exam in 3D, and measures the beating heart. "
     "Open an exam or the sample, press Apply, and drag any line that is wrong.",
     "For research use only. It is not a medical device, and must not be used for diagnosis or treatment.",
 )

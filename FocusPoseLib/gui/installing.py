@@ -1,5 +1,6 @@
 """Installing the networks' packages and decoders, always after asking."""
 
+import importlib
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -62,6 +63,15 @@ def ensureNetworks() -> Path | None:
         if not _addToSlicer(_present().lackingForNetworks):  # perhaps no MONAI suits the torch that is there
             return _ensurePrivate(present.forNetworks)
     return None
+
+
+def ensureExports(names: Iterable[str]) -> None:
+    if lacking := _present().lackingOf(names):
+        if not desktop.confirm(f"These exports need {', '.join(lacking)}. Download into Slicer's Python?"):
+            raise InputError("Nothing was installed or exported")
+        if not _addToSlicer(lacking):
+            raise InputError(FAILED)
+        importlib.invalidate_caches()
 
 
 def offerDecoders(problems: Iterable[MissingDecoder]) -> bool:

@@ -11,6 +11,7 @@ from FocusPoseLib.estimation.fitted_figures import CYCLE_PHASES
 from FocusPoseLib.estimation.next_steps import Step, Task
 from FocusPoseLib.gui.borders_tab import BordersTab
 from FocusPoseLib.gui.exam_tab import ExamTab
+from FocusPoseLib.gui.heart_tab import HeartTab
 from FocusPoseLib.gui.lines_tab import LinesTab
 from FocusPoseLib.gui.measure_tab import MeasureTab
 from FocusPoseLib.gui.next_step_bar import NextStepBar
@@ -29,7 +30,7 @@ class Panel:
         self._session = session = logic.session
         controls = Controls(self.attempt)
         background = Controls(lambda action: self.attempt(action, isUsers=False))
-        self._pause = background.timer(PAUSE_MS, session.postponed.run, once=True)
+        self._pause = background.timer(PAUSE_MS, self._onPause, once=True)
         self.status, self.warnings, self.message = label(), label(), label()
         self.review = ReviewBar(logic, controls)
         self.nextStep = NextStepBar(session, controls, self._showTabFor)
@@ -51,8 +52,11 @@ class Panel:
         self.examTab = ExamTab(logic, controls, background, lambda: self.tabs.setCurrentIndex(1))
         self.linesTab, self.measureTab = LinesTab(session, controls), MeasureTab(session, controls)
         self.bordersTab, self.saveTab = BordersTab(session, controls), SaveTab(logic, controls)
-        self._tabs: list[Any] = [self.examTab, self.bordersTab, self.linesTab, self.measureTab, self.saveTab]
-        for title, tab in zip(("Exam", "Borders", "Lines", "Measure", "Save"), self._tabs, strict=True):
+        self.heartTab = HeartTab(session, controls)
+        tabs: dict[str, Any] = {"Exam": self.examTab, "Borders": self.bordersTab, "Lines": self.linesTab}
+        tabs |= {"Measure": self.measureTab, "Heart": self.heartTab, "Save": self.saveTab}
+        self._tabs = list(tabs.values())
+        for title, tab in tabs.items():
             self.tabs.addTab(tab.widget, title)
         self.tabs.connect("currentChanged(int)", self._showTabsHandles)
         self.tabs.connect("currentChanged(int)", self._leaveOneView)
@@ -87,7 +91,7 @@ class Panel:
         owners = {"marks": self.bordersTab, "lines": self.linesTab, "calipers": self.measureTab}
         wanted = {name: tab is owner for name, owner in owners.items()}
         if not any(wanted.values()):
-            wanted |= {"lines": True, "calipers": True}
+            wanted |= dict.fromkeys(("lines", "calipers"), tab is not self.heartTab)
         if editor is not None and any(getattr(editor.overlays, name) != each for name, each in wanted.items()):
             editor.setOverlays(**wanted)
 
@@ -123,6 +127,13 @@ class Panel:
         setItems(self.otherClips, [f"{len(others)} more...", *others])
         self.otherClips.setCurrentIndex(0)
         self.otherClips.setVisible(bool(others))
+
+    def _onPause(self) -> None:
+        """Slow work waits while the mouse is down, or the next drag would stutter."""
+        if qt.QApplication.mouseButtons() == qt.Qt.LeftButton:
+            self._pause.start()
+        else:
+            self._session.postponed.run()
 
     def _wake(self) -> None:
         self._pause.start()

@@ -1,6 +1,7 @@
 """Saving and exporting."""
 
 from FocusPoseLib.gui import desktop
+from FocusPoseLib.gui.export_box import ExportBox
 from FocusPoseLib.gui.widgets import Controls, label, page
 from FocusPoseLib.scene.logic import ExamLogic
 
@@ -9,14 +10,14 @@ class SaveTab:
     def __init__(self, logic: ExamLogic, controls: Controls) -> None:
         self._logic, self._session = logic, logic.session
         self.saveButton = controls.button("Save result", self._saveResult)
+        self.exports = ExportBox(logic, controls)
         self.widget = page(
             label("A result is a folder of figures, posed images and contours. It opens here again for correction."),
             self.saveButton,
             controls.button("Save result in...", self._saveResultIn),
             label("A scene is one file with this result and all else that is loaded in Slicer."),
             controls.button("Save scene...", self._saveScene),
-            label("The meshes are the LV's inner and outer surface at end-diastole and end-systole."),
-            controls.button("Export meshes...", self._exportMeshes),
+            self.exports.widget,
             None,
         )
 
@@ -39,9 +40,6 @@ class SaveTab:
             return f"Saved {path.name}"
         return None
 
-    def _exportMeshes(self) -> str | None:
-        folder = desktop.chooseFolder("Export the meshes to")
-        return f"Exported {len(self._logic.exportMeshes(folder))} meshes" if folder else None
-
     def refresh(self) -> None:
         self.saveButton.setEnabled(self._session.folder is not None)
+        self.exports.refresh()

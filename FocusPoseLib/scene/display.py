@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import slicer
@@ -12,6 +12,7 @@ from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.geometry.views import Pair
 from FocusPoseLib.inference.records import KEY_PHASES
 from FocusPoseLib.scene import layout
+from FocusPoseLib.scene.chambers import Chambers
 from FocusPoseLib.scene.charts import VOLUME, Charts
 from FocusPoseLib.scene.contours import Contours
 from FocusPoseLib.scene.drag_preview import DragPreview
@@ -24,13 +25,12 @@ from FocusPoseLib.scene.panes import Panes
 from FocusPoseLib.scene.planes import Plane
 from FocusPoseLib.scene.playback import Playback
 from FocusPoseLib.scene.slices import emptySlice
-from FocusPoseLib.scene.ventricle import Ventricle
 
 CALIPER_COLOUR = (1.0, 1.0, 0.6)
 BACKGROUND = (0.13, 0.15, 0.2)
 # The camera keeps to the heart, however deep the sectors are. Its other chambers lie to the right of the LV.
-HEART_FROM_LV_MM = np.array([15.0, 0.0, 5.0])
-CAMERA_FROM_HEART_MM = np.array([150.0, 520.0, 75.0])  # in front and a little to the right, which shows the LV side on
+HEART_FROM_LV_MM = np.array([22.0, 0.0, 5.0])
+CAMERA_FROM_HEART_MM = np.array([180.0, 620.0, 90.0])  # in front and a little to the right, which shows the LV side on
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,12 @@ class Overlays:
     calipers: bool = True
     heatmaps: bool = False
     contours: bool = True
-    ventricle: bool = True
+    fitted: bool = True  # the chambers' models, and their outlines
+    planes: bool = True  # in 3D
+    others: bool = True  # in 3D, the chambers around the LV's cavity
+    segments: str = ""  # one of SEGMENT_FIGURES; otherwise the first that there is
+    coloured: bool = True  # the LV, by that figure
+    scan: Any = None  # a CT or MRI volume to blend into the views
     plot: str = VOLUME
 
 
@@ -81,9 +86,10 @@ class ExamDisplay:
         self._preview: DragPreview | None = None
         self.marks: dict[str, Marks] = {}  # made when first wanted
         self.contours: dict[tuple[str, str], Contours] = {}  # made when first wanted
-        self.ventricle = Ventricle(nodes, self.parent, {view: plane.slice.node for view, plane in self.planes.items()})
         self.charts = Charts(nodes)
         self.playback = Playback(nodes, result, observers, listener.onPlaybackChanged)
+        sliceNodes = {view: plane.slice.node for view, plane in self.planes.items()}
+        self.chambers = Chambers(nodes, self.parent, sliceNodes, self.playback)
         observers.add(self.parent, self.parent.TransformModifiedEvent, self._followParent)
         self._followParent()
         if self.calipers:  # a dragged caliper belongs to the frame in which it was grabbed
@@ -126,7 +132,7 @@ class ExamDisplay:
         view.SetOrientationMarkerType(view.OrientationMarkerTypeAxes)
         camera = layout.cameraNode(self._scene)
         surfaces, toWorld = result.measurements.surfaces(), self._examToWorld()
-        heart = HEART_FROM_LV_MM + (0 if surfaces is None else surfaces[0].mean(axis=0))
+        heart = HEART_FROM_LV_MM + (result.placement.to_ras.matrix[:3, 3] if surfaces is None else surfaces[0].mean(0))
         camera.SetFocalPoint(*(toWorld @ [*heart, 1])[:3])
         camera.SetPosition(*(toWorld @ [*heart + CAMERA_FROM_HEART_MM, 1])[:3])
         camera.SetViewUp(*toWorld[:3, 2])
@@ -135,7 +141,7 @@ class ExamDisplay:
     def showDrag(self, shown: Result, moved: Result) -> None:
         """All that follows a line while the mouse is still down."""
         if self._preview is None:
-            self.ventricle.hide()  # it is fitted again when the handle is let go
+            self.chambers.hide()  # it is fitted again when the handle is let go
             self._preview = DragPreview(self.onScreen, shown, self._examToWorld())
         self._preview.show(moved)
         for view in self.panes.shown:
@@ -148,13 +154,19 @@ class ExamDisplay:
 
     def showEdits(self, result: Result) -> None:
         self._endDrag()
-        for view, plane in self.planes.items():
-            plane.showPose(result, view in self.panes.shown)
+        for plane in self.planes.values():
+            plane.showPose(result)
         for lines in self.lines.values():
             lines.showEvidence(result)
         for contours in self.contours.values():
             contours.show(result)
         self.charts.showFigures(result)
+        self.chambers.showAtRest(result)
+
+    def showBeat(self, result: Result) -> None:
+        """Slow: all that needs every phase."""
+        self.chambers.showBeat(result)
+        self.charts.showCurves(self.chambers.heart)
 
     def contoursOf(self, result: Result, view: str, phase: str) -> Contours:
         if (view, phase) not in self.contours:
@@ -165,12 +177,14 @@ class ExamDisplay:
 
     def showOverlays(self, result: Result, overlays: Overlays) -> None:
         self.charts.choose(overlays.plot)
+        for view, plane in self.planes.items():
+            plane.slice.node.SetSliceVisible(overlays.planes and view in self.panes.shown and view in result.kept.views)
         for view, plane in self.onScreen.items():
             self.lines[view].highlight(overlays.pair, overlays.lines)
             pairs = [pair for pair in self.lines[view].handles if overlays.heatmaps]
             if overlays.pair and view in overlays.pair:
                 pairs = [pair for pair in pairs if pair[1] in overlays.pair]
-            plane.showHeatmaps(list(filter(None, map(result.placement.heatmap, pairs))))
+            plane.showOnTop(list(filter(None, map(result.placement.heatmap, pairs))), overlays.scan)
             for phase in KEY_PHASES:
                 if overlays.contours and plane.record.key_frame(phase) is not None:
                     self.contoursOf(result, view, phase)
@@ -185,7 +199,11 @@ class ExamDisplay:
         for contours in self.contours.values():
             contours.showIfAtItsFrame(overlays.contours)
         self._showMarks(result, overlays)
-        self.ventricle.show(result, self.playback.phase, overlays.ventricle and self._preview is None)
+        self.chambers.show(
+            overlays.fitted and self._preview is None,
+            not overlays.others,
+            overlays.segments if overlays.coloured else None,
+        )
 
     def _showMarks(self, result: Result, overlays: Overlays) -> None:
         wanted = self.panes.shown if overlays.marks and not self.playback.isPlaying else []

@@ -78,10 +78,12 @@ class Editor:
         storeEdits(self.nodes, self.result, motion=False)
         self.display.showEdits(self.result)
         self.setOverlays()
-        self._postponed.add(self._showVolumeCurve)
+        self._postponed.add(self._showBeat)
 
-    def _showVolumeCurve(self) -> None:
-        self.display.charts.showVolumeCurve(self.result)
+    def _showBeat(self) -> None:
+        self._repair()
+        self.display.showBeat(self.result)
+        self.display.showPhase(self.result, self.overlays)
         storeEdits(self.nodes, self.result, motion=True)
 
     def _show(self, result: Result) -> None:

@@ -6,7 +6,7 @@ Slicer loads this at start-up, so the library is imported only when a class is f
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import slicer
 
 from FocusPoseLib.errors import InputError
+from FocusPoseLib.exports.kinds import DEFAULT_KINDS
 from FocusPoseLib.resources import SAMPLE_EXAM
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from FocusPoseLib.estimation.next_steps import Step
     from FocusPoseLib.estimation.placement import LineState
     from FocusPoseLib.estimation.result import Result
+    from FocusPoseLib.exports.exporting import Exported
     from FocusPoseLib.geometry.views import Pair
 
 POLL_SECONDS = 0.05
@@ -134,6 +136,15 @@ class ExamLogic(SceneLogic):
 
     def saveResult(self, folder: Path | str | None = None) -> None:
         self.session.saveResult(folder)
+
+    def export(
+        self, folder: Path | str, kinds: Iterable[str] = DEFAULT_KINDS, sources: Path | str | None = None
+    ) -> Exported:
+        """As `export_result`. The DICOM kinds take the study's identity from `sources`, or the open exam's folder."""
+        from FocusPoseLib.exports.exporting import export_result
+
+        exam = self.session.exam
+        return export_result(self.result, folder, kinds, sources or (exam.path if exam else None))
 
     def exportMeshes(self, folder: Path | str) -> list[Path]:
         """The LV's inner and outer surface at end-diastole and end-systole."""

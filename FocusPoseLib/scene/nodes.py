@@ -82,6 +82,8 @@ class ExamNodes:
         self._folder = self._folder or next(filter(None, map(self._ownFolderOf, self._spare)), 0)
 
     def dropSpare(self) -> None:
+        # Browsers go first, or they would replace the models that they play.
+        self._spare.sort(key=lambda node: node.IsA("vtkMRMLSequenceBrowserNode"))
         while self._spare:
             removeNode(self._spare.pop())
 

@@ -14,7 +14,7 @@ from FocusPoseLib.scene.slices import PinnedSlice, fillVolume
 
 ESTIMATED = " (estimated scale)"
 FAINTEST_HEAT = 12
-HEATMAP_OPACITY = 0.5
+HEATMAP_OPACITY, SCAN_OPACITY = 0.5, 0.4
 
 
 class Plane:
@@ -46,11 +46,10 @@ class Plane:
     def toPixels(self, local: np.ndarray) -> np.ndarray:
         return self.record.grid.to_pixels(local[:, :2])
 
-    def showPose(self, result: Result, isOnScreen: bool) -> None:
+    def showPose(self, result: Result) -> None:
         imageToRas = result.placement.ijk_to_ras(self.view) @ self._imageToIjk
         # Observers hear of neither change before both are made, so the handles never seem to leave the slice.
         with slicer.util.NodeModify(self.slice.node), slicer.util.NodeModify(self.transform):
-            self.slice.node.SetSliceVisible(isOnScreen and self.view not in result.edits.rejected_clips)
             self.slice.moveTo(self._examToWorld @ imageToRas)
             self.transform.SetMatrixTransformToParent(slicer.util.vtkMatrixFromArray(imageToRas))
 
@@ -65,9 +64,11 @@ class Plane:
             self.frame = self.record.loop.frames[index]
             slicer.util.updateVolumeFromArray(self.volume, self.record.loop.images[index][None])
 
-    def showHeatmaps(self, heatmaps: list[OnGrid]) -> None:
+    def showOnTop(self, heatmaps: list[OnGrid], scan: Any) -> None:
+        """The heatmaps if there are any, or else that CT or MRI."""
         if not heatmaps:
-            self.slice.composite.SetForegroundVolumeID(None)
+            self.slice.composite.SetForegroundVolumeID(scan.GetID() if scan and scan.GetScene() else None)
+            self.slice.composite.SetForegroundOpacity(SCAN_OPACITY)
             return
         outline, grid = self.record.outline, heatmaps[0].grid
         places = grid.all_mm()

@@ -47,6 +47,15 @@ def candidateNodes(scene: Any) -> list[Any]:
     ]
 
 
+def scanNodes(scene: Any) -> list[Any]:
+    """The volumes that could be a CT or MRI."""
+    return [
+        node
+        for node in nodesOfClass(scene, "vtkMRMLScalarVolumeNode")
+        if _isImage(node) and not node.GetAttribute(ROLE) and min(node.GetImageData().GetDimensions()) > 1
+    ]
+
+
 def _sourceFile(node: Any, first: Any, fileOfInstance: FileOfInstance) -> Path | None:
     if instances := (first.GetAttribute("DICOM.instanceUIDs") or "").split():
         name = fileOfInstance(instances[0])

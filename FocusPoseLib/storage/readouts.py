@@ -1,6 +1,7 @@
 """A result in words and rows, for the table node and the panel."""
 
-from FocusPoseLib.estimation.figures import ADVICE, SHOWN_FIGURES, figures_from
+from FocusPoseLib.estimation.figures import ADVICE, INDEXED, SHOWN_FIGURES, Figure, figures_from
+from FocusPoseLib.estimation.reference_ranges import INDEXED_FROM
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.geometry.views import Pair
 
@@ -10,19 +11,42 @@ VERDICTS = {
     "poor": "poor; correct it before you use it",
     "not placed": "not placed",
 }
-MEASUREMENT_COLUMNS = ("Measurement", "Value", "Unit", "90% interval")
+MEASUREMENT_COLUMNS = ("Measurement", "Value", "Unit", "90% interval", "Reference")
 NOT_MEASURED = "-"
 
 
+def _listed(result: Result) -> dict[str, Figure]:
+    has_surface = result.body.surface_m2 is not None
+    return {name: figure for name, figure in SHOWN_FIGURES.items() if has_surface or figure.source != INDEXED}
+
+
+def _range_text(low: float | None, high: float | None) -> str:
+    if low is not None and high is not None:
+        return f"{low:g} to {high:g}"
+    return f"≥ {low:g}" if low is not None else f"≤ {high:g}" if high is not None else ""
+
+
 def measurement_rows(result: Result) -> list[tuple[str, ...]]:
-    figures, intervals = result.figures, result.intervals
+    figures, intervals, ranges = result.figures, result.intervals, result.reference_ranges
     rows: list[tuple[str, ...]] = []
-    for name, figure in SHOWN_FIGURES.items():
-        value = figures[name]
+    for name, figure in _listed(result).items():
+        value = NOT_MEASURED if (number := figures[name]) is None else figure.number(number)
         interval = " to ".join(map(figure.number, intervals[name][1:])) if name in intervals else ""
         interval = interval if result.stands(name) else "rejected"
-        rows.append((figure.label, NOT_MEASURED if value is None else figure.number(value), figure.unit, interval))
+        rows.append((figure.label, value, figure.unit, interval, _range_text(*ranges.get(name, (None, None)))))
     return rows
+
+
+def measurement_remarks(result: Result) -> list[str]:
+    """For each of those rows, why it has no value, or how much it differs between beats."""
+    withheld, spreads, remarks = result.measurements.withheld, result.measurements.beat_spreads, []
+    for name, figure in _listed(result).items():
+        if reason := withheld.get(INDEXED_FROM.get(name, name)):
+            remarks.append(f"Not measured: {reason}")
+        else:
+            is_shown = name in spreads and result.stands(name)
+            remarks.append(f"SD between beats: {figure.text(spreads[name])}" if is_shown else "")
+    return remarks
 
 
 def reported_bounds(result: Result) -> dict[str, tuple[float | None, float | None]]:

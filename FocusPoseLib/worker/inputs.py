@@ -112,6 +112,7 @@ class Input:
 class Exam:
     name: str
     inputs: Mapping[str, Input]
+    path: Path | None = None  # the folder or file that it was opened from
 
     @classmethod
     def at(cls, path: Path | str) -> Exam:
@@ -123,7 +124,7 @@ class Exam:
             numbers = file_numbers(names)
             title, names = UNNAMED, [numbers[name] for name in names]
         name_of = dict(zip(exams[0].files, names, strict=True))
-        return cls(title, {name_of[file]: Input(name_of[file], file) for file in exams[0].clips})
+        return cls(title, {name_of[file]: Input(name_of[file], file) for file in exams[0].clips}, Path(path))
 
     def missing_decoders(self) -> list[MissingDecoder]:
         problems = []

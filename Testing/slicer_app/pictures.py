@@ -9,10 +9,10 @@ from PySide6 import QtTest
 
 from FocusPoseLib.geometry.views import VIEW_COLOURS, colour_of, view_of
 from FocusPoseLib.scene import layout
+from FocusPoseLib.scene.chambers import FITTED_COLOUR
 from FocusPoseLib.scene.charts import LVID_MARKS
 from FocusPoseLib.scene.display import CALIPER_COLOUR
 from FocusPoseLib.scene.self_test import mostUsefulLine, trueLines
-from FocusPoseLib.scene.ventricle import FITTED_COLOUR
 from slicer_app.arranging import panes
 from slicer_app.desktop_stand_in import Desktop
 from slicer_app.host import capture
@@ -35,12 +35,17 @@ def plot_pixels(scene, size):
     view.GetRenderWindow().SetSize(*size)
     view.GetScene().AddItem(chart)
     chart.SetTitle(node.GetTitle())
+    chart.SetShowLegend(node.GetLegendVisibility())
     for axis, title in enumerate((node.GetYAxisTitle(), node.GetXAxisTitle())):
         chart.GetAxis(axis).SetTitle(title)
     for series in map(node.GetNthPlotSeriesNode, range(node.GetNumberOfPlotSeriesNodes())):
         plot = chart.AddPlot(chart.POINTS if series.GetLineStyle() == series.LineStyleNone else chart.LINE)
         plot.SetInputData(series.GetTableNode().GetTable(), series.GetXColumnName(), series.GetYColumnName())
         plot.SetColorF(*series.GetColor())
+        plot.SetLabel(series.GetName())
+    for axis, limits in enumerate((node.GetYAxisRange(), node.GetXAxisRange())):
+        chart.GetAxis(axis).SetRange(limits)
+        chart.GetAxis(axis).SetBehavior(vtk.vtkAxis.FIXED)
     return capture(view.GetRenderWindow())
 
 

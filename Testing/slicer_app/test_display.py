@@ -8,8 +8,8 @@ from FocusPoseLib.anatomy.labels import CONTOUR_STYLES, Contour
 from FocusPoseLib.geometry.pose import turn
 from FocusPoseLib.geometry.views import VIEW_COLOURS
 from FocusPoseLib.scene import layout
+from FocusPoseLib.scene.chambers import FITTED_COLOUR
 from FocusPoseLib.scene.self_test import shownIjkToRas
-from FocusPoseLib.scene.ventricle import FITTED_COLOUR
 from FocusPoseLib.storage.readouts import line_text
 from FocusPoseLib.storage.strips import TICK_PX, marked_strips, turn_dial
 from slicer_app.mistracing import mistraced
@@ -38,7 +38,9 @@ def test_one_transform_moves_the_whole_exam_and_outlasts_edits_and_saving(opened
         np.testing.assert_allclose(shown, moved @ opened.result.placement.ijk_to_ras(view), atol=0.01)
         sliceToRas = slicer.util.arrayFromVTKMatrix(plane.slice.node.GetSliceToRAS())
         assert abs(np.linalg.solve(shown, sliceToRas[:, 3])[2]) < 0.01
-    assert all(model.GetParentTransformNode() is opened.display.parent for model in opened.display.ventricle.models)
+    assert all(
+        each.model.GetParentTransformNode() is opened.display.parent for each in opened.display.chambers.each.values()
+    )
 
 
 def test_the_traced_and_the_fitted_lv_both_show_from_the_start(opened):
@@ -47,7 +49,8 @@ def test_the_traced_and_the_fitted_lv_both_show_from_the_start(opened):
 
 
 def test_the_camera_frames_the_heart(opened):
-    camera, outer = layout.cameraNode(opened.scene).GetCamera(), opened.result.measurements.surfaces()[1]
+    camera, meshes = layout.cameraNode(opened.scene).GetCamera(), opened.result.measurements.whole_heart.meshes
+    outer = np.vstack([mesh.vertices[0] for mesh in meshes.values()])
     toScreen = slicer.util.arrayFromVTKMatrix(camera.GetCompositeProjectionTransformMatrix(0.55, -1, 1))
     places = np.column_stack([outer, np.ones(len(outer))]) @ toScreen.T
     places = places[:, :2] / places[:, 3:]

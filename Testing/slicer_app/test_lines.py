@@ -144,7 +144,7 @@ def test_clicks_in_another_view_do_not_draw_a_line(opened):
 
 
 def test_each_view_is_drawn_upright_with_lines_in_the_colours_of_the_others(opened, sample, pair):
-    opened.session.editor.setOverlays(pair=pair, ventricle=False)
+    opened.session.editor.setOverlays(pair=pair, fitted=False)
     view, record = opened.host.view(pair[0]), sample.views[pair[0]]
     picture = view.picture().astype(int)
     probe, deeper, right = (opened.screen(pair[0], record.grid.to_pixels(mm)) for mm in ((0, 0), (0, 50), (50, 0)))
@@ -176,7 +176,7 @@ def test_the_3d_view_shows_sectors_and_not_their_black_corners(opened):
 
 
 def test_the_heart_lies_as_in_a_patient(opened):
-    inner = slicer.util.arrayFromModelPoints(opened.display.ventricle.models[0])
+    inner = slicer.util.arrayFromModelPoints(opened.display.chambers.each["lv"].model)
     right, anterior, superior = inner[-1] - inner[-2]  # from base to apex
     assert right < 0 < anterior and superior < 0
 

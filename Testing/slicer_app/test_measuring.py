@@ -15,12 +15,14 @@ from FocusPoseLib.scene.nodes import nodesOfClass
 from FocusPoseLib.storage.folder import MESHES
 from slicer_app.user import paint
 
+MESHING = 0.03  # a volume is that of the fitted field, which flat triangles follow only so closely
+
 
 def table_row(user, name):
     """The same in the panel and in the table node."""
     row = next(row for row in user.rows(user.panel.measureTab.table) if row[0] == name)
     table = user.display.charts.table
-    assert row in [[table.GetCellText(at, column) for column in range(4)] for at in range(table.GetNumberOfRows())]
+    assert row in [[table.GetCellText(at, column) for column in range(5)] for at in range(table.GetNumberOfRows())]
     return row
 
 
@@ -35,17 +37,18 @@ def shown_calipers(user):
 
 
 def model_ml(user):
-    return enclosed_ml(slicer.util.arrayFromModelPoints(user.display.ventricle.models[0]), wall_faces())
+    return enclosed_ml(slicer.util.arrayFromModelPoints(user.display.chambers.each["lv"].model), wall_faces())
 
 
 def test_clips_calipers_and_ventricle_play_together(opened, sample):
-    assert model_ml(opened) == pytest.approx(sample.measurements.figures["edv_ml"])
+    assert model_ml(opened) == pytest.approx(sample.measurements.figures["edv_ml"], rel=MESHING)
+    opened.session.postponed.run()
     opened.press("ES")
     for view, record in sample.views.items():
         shown = slicer.util.arrayFromVolume(opened.display.planes[view].volume)[0]
         np.testing.assert_array_equal(shown, record.loop.image_of(record.systole))
     np.testing.assert_allclose(shown_calipers(opened), sample.measurements.calipers(sample.views["PLAX"].systole))
-    assert model_ml(opened) == pytest.approx(sample.measurements.figures["esv_ml"])
+    assert model_ml(opened) == pytest.approx(sample.measurements.figures["esv_ml"], rel=MESHING)
 
     opened.press("Play")
     step = opened.panel.phase.value
@@ -74,9 +77,9 @@ def test_a_dragged_caliper_updates_the_table_and_plot_and_survives_saving(opened
     assert lvid == pytest.approx(0.8 * caliper_lengths(record.grid.to_mm(points))[1], abs=1)
     assert table_row(opened, "LVIDd")[1] == f"{lvid:.1f}"
     times, lengths = plotted(opened, "LVID")
-    assert (times[record.frame], lengths[record.frame]) == pytest.approx((record.times_ms[record.frame], lvid))
+    assert (times[record.frame], lengths[record.frame]) == pytest.approx((record.times_ms[record.frame] / 1000, lvid))
     assert lvid in plotted(opened, "End-diastole")[1]
-    assert record.times_ms[record.systole] in plotted(opened, "End-systole")[0]
+    assert record.times_ms[record.systole] / 1000 in plotted(opened, "End-systole")[0]
 
     opened.press("Undo")
     np.testing.assert_allclose(shown_calipers(opened), points)
@@ -119,8 +122,9 @@ def test_painting_a_contour_updates_the_volumes_as_one_step_of_undo(opened, samp
     )
     esv = opened.logic.measurements()["esv_ml"]
     assert esv > 1.03 * sample.measurements.figures["esv_ml"]
-    assert table_row(opened, "ESV")[1] == f"{esv:.0f}" and model_ml(opened) == pytest.approx(esv)
+    assert table_row(opened, "ESV")[1] == f"{esv:.0f}"
     opened.waitUntil(lambda: np.isclose(plotted(opened, "LV volume")[1], esv).any())
+    assert model_ml(opened) == pytest.approx(esv, rel=MESHING)
 
     segmentEditor.Undo()
     assert opened.logic.measurements()["esv_ml"] < esv
@@ -151,14 +155,13 @@ def test_the_measure_tab_swaps_lines_for_calipers_and_chooses_the_plot(opened):
 
 
 def test_exported_meshes_load_where_the_model_is_and_are_never_overwritten(opened, tmp_path):
-    opened.openTab("Save")
-    opened.press("Export meshes...", tmp_path)
+    opened.logic.exportMeshes(tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == set(MESHES)
     loaded = opened.host.logics["Models"].AddModel(str(tmp_path / "LV_inner_ed.ply"))
-    shown = slicer.util.arrayFromModelPoints(opened.display.ventricle.models[0])
+    shown = slicer.util.arrayFromModelPoints(opened.display.chambers.each["lv"].model)
     np.testing.assert_allclose(slicer.util.arrayFromModelPoints(loaded), shown, atol=1e-3)
-    opened.press("Export meshes...", tmp_path)
-    assert "already holds" in opened.message
+    with pytest.raises(InputError, match="already holds"):
+        opened.logic.exportMeshes(tmp_path)
 
 
 def test_an_uncalibrated_exam_shows_no_millimetres(user, sample, tmp_path):
@@ -169,11 +172,13 @@ def test_an_uncalibrated_exam_shows_no_millimetres(user, sample, tmp_path):
     assert table_row(user, "EF")[1] != "-"
     tab = user.panel.linesTab
     assert "mm" not in str(user.rows(tab.pairs) + user.rows(tab.views))
-    assert all("%" in chart.GetYAxisTitle() for chart in user.display.charts.charts.values())
-    for node in (user.display.planes["A4C"].volume, user.display.calipers.node, *user.display.ventricle.models):
+    assert not any(
+        unit in chart.GetYAxisTitle() for unit in ("ml", "mm") for chart in user.display.charts.charts.values()
+    )
+    for node in (user.display.planes["A4C"].volume, user.display.calipers.node, user.display.chambers.each["lv"].model):
         assert "estimated scale" in node.GetName()
     for markup in nodesOfClass(user.scene, "vtkMRMLMarkupsNode"):
         assert not markup.GetDisplayNode().GetPropertiesLabelVisibility()
-    user.openTab("Save")
-    user.press("Export meshes...", tmp_path)
-    assert "calibrated" in user.message and not list(tmp_path.iterdir())
+    with pytest.raises(InputError, match="calibrated"):
+        user.logic.exportMeshes(tmp_path)
+    assert not list(tmp_path.iterdir())

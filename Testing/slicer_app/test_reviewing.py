@@ -106,7 +106,7 @@ def test_a_rejected_view_leaves_the_3d_view_survives_a_scene_and_comes_back_with
     opened.host.loadScene(tmp_path / "scene.mrb")
     view = opened.display.planes["A2C"].slice.node
     assert not view.GetSliceVisible()
-    assert not opened.display.ventricle.models[0].GetDisplayNode().GetVisibility(view.GetID())
+    assert not opened.display.chambers.each["lv"].outline.GetVisibility(view.GetID())
     assert "A2C" not in str(opened.rows(opened.panel.linesTab.pairs))
     assert ["A2C", "rejected", ""] in opened.rows(opened.panel.linesTab.views)
     assert opened.logic.measurements()["simpson_edv_ml"] is None
