@@ -30,13 +30,21 @@ def _write(nodes: ExamNodes, role: str, archive: bytes) -> None:
 
 
 def storeEvidence(nodes: ExamNodes, result: Result) -> None:
-    _write(nodes, EVIDENCE, pack(replace(result, edits=Edits()), figures=False))
+    _write(nodes, EVIDENCE, pack(replace(result, edits=Edits(), earlier=()), figures=False))
 
 
 def storeEdits(nodes: ExamNodes, result: Result, motion: bool) -> None:
     """The motion through the beat is slow to fit, so it is left out until the user pauses."""
     reported = result.reported if motion or result.saved else result.reported_at_rest
-    _write(nodes, EDITS, pack(Result(result.name, {}, edits=result.edits, saved=reported, automatic=result.automatic)))
+    _write(
+        nodes,
+        EDITS,
+        pack(
+            Result(
+                result.name, {}, edits=result.edits, saved=reported, earlier=result.earlier, automatic=result.automatic
+            )
+        ),
+    )
 
 
 def _contents(nodes: Mapping[str, Any]) -> SceneContents:
@@ -63,6 +71,7 @@ def storedResult(nodes: Iterable[Any]) -> Result:
         raise InputError("The scene's stored result is missing or damaged") from error
     latest = unpack(edits)
     result = replace(unpack(evidence), edits=latest.edits, saved=latest.saved, automatic=latest.automatic)
+    result = replace(result, earlier=latest.earlier or result.earlier)  # format 2 has them with the evidence
     if latest.saved is None:
         return as_in_scene(result, unpack_old_fit(evidence), _contents(byRole))
     if latest.saved.views.keys() != result.kept.views.keys():
