@@ -10,6 +10,7 @@ from reading.made_files import as_rgb, jpeg
 from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.evaluation.masking import planted_names
+from FocusPoseLib.inference.key_frames import key_frames
 from FocusPoseLib.inference.view_records import view_record
 from FocusPoseLib.pipeline import Source, analyse_sources
 from FocusPoseLib.reading.clip import clip_from_array, open_clip
@@ -31,7 +32,8 @@ def heart(cohort):
 
 def recorded(frames, areas, frame=None, frame_ms=FRAME_MS):
     clip = clip_from_array(np.asarray(frames), "clip", None, frame_ms and frame_ms * np.arange(len(frames)))
-    return view_record(clip, "clip", FileOptions(frame=frame), areas=np.asarray(areas))
+    options = FileOptions(frame=frame)
+    return view_record(clip, "clip", options, timing=key_frames(clip, np.asarray(areas, float), options))
 
 
 def moved(frame, probe, scale=1.0, degrees=0.0):
@@ -42,7 +44,7 @@ def assert_true_beat(found, areas, true):
     assert (areas[found.frame], areas[found.systole]) == pytest.approx((true.max(), true.min()), rel=0.04)
 
 
-@pytest.mark.parametrize("scale", [0.75, 0.88, 1.15])
+@pytest.mark.parametrize("scale", [0.75, 0.88, 0.93, 1.07, 1.15])
 def test_frames_after_a_change_of_depth_are_not_used(heart, scale):
     frames, true, probe = heart
     areas = np.concatenate([true, true[:5], scale**2 * np.tile(true, 2)[5:]])

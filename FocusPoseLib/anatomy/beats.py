@@ -9,7 +9,7 @@ from scipy import ndimage
 
 SYSTOLE_PHASE = 0.4  # systole's share of a beat at rest
 
-_SHORTEST_BEAT_MS = 270  # 220 a minute
+SHORTEST_BEAT_MS = 270  # 220 a minute
 _BEAT_PROMINENCE = 0.4  # of the cavity's swing; the atrial kick and noise stay below it
 _FULL_AT_CLIP_START = 0.8  # of the swing: a cavity this large in the first frames counts as end-diastole
 _SHORTEST_SYSTOLE_MS = 150  # below that of the fastest adult heart
@@ -17,13 +17,16 @@ _FEWEST_TO_SMOOTH = 8  # frames
 _LEAST_SWING = 0.035  # of the cavity's area: the tracing of a frozen frame varies less
 _PLAIN_FALL = 0.05  # of the same
 _TURN = 0.15  # of the swing: the area must come back this far for a turn to be seen
+_TROUGH = 0.15  # of the stroke
+_LATER = 0.06  # of the stroke, for as long as the second half of ejection takes
 _UNSEEN_FILLING = 0.4  # of the stroke: a loop cut at the R waves may miss the atrial kick
-_SLOW_START, _SLOW_END = 0.72, 0.35  # of the steepest step: the valves are shut as ejection begins and ends
-_WHOLE_EJECTION_MS = 215  # to empty by nine tenths; what is left of an ejection that was cut takes less
+_STILL_MOVING = 0.15  # of the steepest step
+_LONG_DIASTOLE = 0.41  # systole's share of the cycle is then at most this
+_SLOW_START, _SLOW_END = 0.72, 0.4  # of the steepest step: the valves are shut as ejection begins and ends
+_SHORTEST_LOOP_MS = 375  # 160 a minute
+_SYSTOLE_SHARES = (0.2, 0.6)  # of a cycle, from the slowest heart to the fastest
 _USUAL_BEAT_MS = 750  # 80 a minute
 _LONGEST_CYCLE = 3.7  # systoles
-_IRREGULAR = 1.25  # the longest cycle over the shortest
-_LIKE_LENGTH = 0.15  # by judgement: more than sinus rhythm varies
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,17 @@ class CavityCurve:
     seen to turn, or to level off at the clip's edge.
     """
 
-    def __init__(self, cavity_area: np.ndarray, times_ms: np.ndarray | None = None, r_waves_ms: Sequence[float] = ()):
-        self._unsmoothed, self.times_ms = _without_failures(cavity_area), times_ms
+    def __init__(
+        self,
+        cavity_area: np.ndarray,
+        times_ms: np.ndarray | None = None,
+        r_waves_ms: Sequence[float] = (),
+        period: float | None = None,
+        closes: bool = False,
+    ):
+        """The pictures tell if the motion repeats in the clip, after `period` frames, and if it `closes`."""
+        self._period, self._closes = period, closes
+        self._unsmoothed, self.times_ms = without_failures(np.where(cavity_area > 0, cavity_area, np.nan)), times_ms
         self.area = _smoothed(self._unsmoothed)
         self.is_flat = bool(self.area.size < 2 or np.ptp(self.area) <= _LEAST_SWING * self.area.max())
         # Mid-diastole is a plateau too, so slight turns count only in a clip that is as long as a beat.
@@ -53,12 +65,47 @@ class CavityCurve:
 
     def whole_beats(self) -> list[Beat]:
         """In order. A clip that covers a cycle but cuts the emptying gives its filling instead."""
+        if loop := self._as_loop():
+            return [loop]
         beats = [beat for beat in self.emptyings if self._is_whole(beat)]
-        if beats or self.is_flat:
-            return beats
+        if uncut := [beat for beat in beats if beat.systole < self.area.size - 1]:
+            return uncut
         diastole = self.plain_diastole()
         filling = Beat(diastole, int(self.area[:diastole].argmin())) if diastole else None
-        return [filling] if filling and self._is_whole(filling) else []
+        return [filling] if filling and self._is_whole(filling) and (filling.systole or not beats) else beats
+
+    def _as_loop(self) -> Beat | None:
+        """A clip of just one cycle holds a beat wherever it starts. A piece from some way down the curve to the same
+        height again closes too, but turns sharply where its ends meet and has no diastole to speak of."""
+        area, count = self.area, self.area.size
+        if not self._closes or self.is_flat or self.has_r_waves or count < _FEWEST_TO_SMOOTH:
+            return None
+        if self.times_ms is not None and np.ptp(self.times_ms) * count / (count - 1) < _SHORTEST_LOOP_MS:
+            return None
+        peak = int(area.argmax())
+        around = np.append(np.roll(area, -peak), area[peak])
+        beats = _beats_from_cavity(around, None)
+        if len(beats) != 1:
+            return None
+        diastole, systole = beats[0].diastole, beats[0].systole
+        if not _SYSTOLE_SHARES[0] <= (share := (systole - diastole) / count) <= _SYSTOLE_SHARES[1]:
+            return None
+        first, last = np.diff(area)[[0, -1]] / -np.diff(around).min()
+        near = _TURN * np.ptp(area)
+        cuts_peak = max(area[0], area[-1]) > area.max() - near and -first > _SLOW_START and last > -_STILL_MOVING
+        cuts_trough = min(area[0], area[-1]) < area.min() + near and -last > _SLOW_END and first > -_STILL_MOVING / 3
+        # The atrial kick makes a sharp peak too, but at the end of a long diastole.
+        if cuts_trough or (cuts_peak and not (last > _STILL_MOVING and share <= _LONG_DIASTOLE)):
+            return None
+        return Beat((peak + diastole) % count, (peak + systole) % count, count)
+
+    def cycles_before(self) -> dict[Beat, float]:
+        """In milliseconds, or in frames if the clip is untimed, for each emptying but the first."""
+        # The cavity's peak is flat and its trough sharp, so troughs time the rhythm better.
+        emptyings = [beat for beat in self.emptyings if self.has_r_waves or beat.systole < self.area.size - 1]
+        marks = [beat.diastole if self.has_r_waves else beat.systole for beat in emptyings]
+        times = np.arange(self.area.size) if self.times_ms is None else self.times_ms
+        return dict(zip(emptyings[1:], np.diff(times[marks]).tolist(), strict=True))
 
     def plain_diastole(self) -> int | None:
         if self.is_flat:
@@ -71,8 +118,10 @@ class CavityCurve:
         falling = area if beat.diastole == first else -area
         unseen = falling[: first + 1].min() - falling[last:].max()
         stroke = area[beat.diastole] - area[beat.systole]
+        rebound = (falling[first : last + 1] - np.minimum.accumulate(falling[first : last + 1])).max()
         return (
             stroke > 0
+            and rebound <= _BEAT_PROMINENCE * stroke
             and unseen <= _UNSEEN_FILLING * stroke
             and self._is_diastole(beat.diastole)
             and self._is_systole(beat.systole, stroke)
@@ -96,12 +145,10 @@ class CavityCurve:
         if emptied[-1] < _PLAIN_FALL * self.area[0]:
             return False
         steps = np.diff(emptied)
-        if steps[0] < _SLOW_START * steps.max() and self._is_systole(systole, emptied[-1]):
+        later = [self.area[beat.diastole] for beat in self.emptyings[1:]]
+        if self._period and later and self.area[0] >= min(later) - _TURN / 2 * emptied[-1]:
             return True
-        if self.times_ms is None:
-            return False
-        elapsed = self.times_ms[: systole + 1] - self.times_ms[0]
-        return bool(np.interp(0.9 * emptied[-1], np.maximum.accumulate(emptied), elapsed) >= _WHOLE_EJECTION_MS)
+        return bool(steps[0] < _SLOW_START * steps.max() and self._is_systole(systole, emptied[-1]))
 
     def _is_systole(self, frame: int, stroke: float) -> bool:
         area, steps = self.area, np.abs(np.diff(self.area))
@@ -109,28 +156,6 @@ class CavityCurve:
         if self._is_long and area[-1] - area[frame] < stroke / 3:  # a cycle from one end-systole to the next
             before = before or frame > 0 or steps[0] <= _SLOW_END * steps.max()
         return bool(before and (after or steps[-1] <= _SLOW_END * steps.max()))
-
-
-def like_beats(beats: Sequence[Beat], curve: CavityCurve) -> list[Beat] | None:
-    """None for a regular rhythm. Otherwise the beats that follow cycles of like length, since the cycle before a beat
-    sets its filling: the prevailing length if there is one, or else a long one, as an early beat is never typical."""
-    # The cavity's peak is flat and its trough sharp, so troughs time the rhythm better.
-    emptyings = [beat for beat in curve.emptyings if curve.has_r_waves or beat.systole < curve.area.size - 1]
-    marks = [beat.diastole if curve.has_r_waves else beat.systole for beat in emptyings]
-    times = np.arange(curve.area.size) if curve.times_ms is None else curve.times_ms
-    lengths, frame_length = np.diff(times[marks]), np.median(np.diff(times))
-    if lengths.size < 2 or lengths.max() <= _IRREGULAR * lengths.min() + frame_length:
-        return None
-
-    def like(length: float) -> np.ndarray:
-        return np.abs(lengths - length) <= max(_LIKE_LENGTH * length, frame_length)
-
-    prevailing = like(float(np.median(lengths)))
-    is_prevalent = prevailing.sum() >= 3 and prevailing.mean() > 0.5
-    chosen = prevailing if is_prevalent else like(float(np.percentile(lengths, 75, method="higher")))
-    return [beat for beat, is_like in zip(emptyings[1:], chosen, strict=True) if is_like and beat in beats] or list(
-        beats
-    )
 
 
 def best_beat(beats: Sequence[Beat], area: np.ndarray) -> Beat:
@@ -143,7 +168,7 @@ def best_beat(beats: Sequence[Beat], area: np.ndarray) -> Beat:
 
 
 def with_lengths(beats: Sequence[Beat]) -> list[Beat]:
-    """Each lasts until the next, unless one between them is missing. Then it lasts as long as the others do."""
+    """For those that have none: each lasts until the next, or if one is missing between, as long as the others do."""
     gaps = {
         beat: after.diastole - beat.diastole
         for beat, after in pairwise(beats)
@@ -171,9 +196,10 @@ def beat_phases(beat: Beat, steady: range, times_ms: np.ndarray | None = None) -
     return frames[inside], phases[inside]
 
 
-def _without_failures(cavity_area: np.ndarray) -> np.ndarray:
-    area = np.array(cavity_area, dtype=float, ndmin=1)
-    known = np.isfinite(area) & (area > 0)
+def without_failures(values: np.ndarray) -> np.ndarray:
+    """With NaN filled in, and single frames that jump out put back."""
+    area = np.array(values, dtype=float, ndmin=1)
+    known = np.isfinite(area)
     if not known.any():
         return np.zeros(area.size)
     frames = np.arange(area.size)
@@ -216,11 +242,11 @@ def _beats_from_cavity(area: np.ndarray, times_ms: np.ndarray | None) -> list[Be
         del peaks[0]  # the clip starts partway through an ejection
     diastoles: list[int] = []
     for peak in peaks:
-        if diastoles and times_ms is not None and times_ms[peak] - times_ms[diastoles[-1]] < _SHORTEST_BEAT_MS:
+        if diastoles and times_ms is not None and times_ms[peak] - times_ms[diastoles[-1]] < SHORTEST_BEAT_MS:
             diastoles[-1] = max(diastoles[-1], peak, key=lambda frame: area[frame])
         else:
             diastoles.append(peak)
-    beats = _with_systoles(area, diastoles)
+    beats = [_at_end_of_filling(area, beat) for beat in _with_systoles(area, diastoles)]
     return [beat for beat in beats if area[beat.diastole] - area[beat.systole] >= _BEAT_PROMINENCE * swing]
 
 
@@ -242,4 +268,25 @@ def _peaks(area: np.ndarray, prominence: float) -> list[int]:
 
 def _with_systoles(area: np.ndarray, diastoles: list[int]) -> list[Beat]:
     spans = pairwise([*diastoles, area.size])
-    return [Beat(start, start + 1 + int(area[start + 1 : end].argmin())) for start, end in spans if end > start + 1]
+    return [Beat(start, start + 1 + _trough(area[start:end])) for start, end in spans if end > start + 1]
+
+
+def _trough(beat: np.ndarray) -> int:
+    """Counted from the frame after the first. A trough is flat, so its middle is steadier than its lowest frame."""
+    area, lowest = beat[1:], int(beat[1:].argmin())
+    depths = area[lowest] + _TROUGH * (beat[0] - area[lowest]) - area
+    if depths[-1] > 0 or depths[lowest] <= 0:  # it is cut, and so has no middle
+        return lowest
+    frames, weights = np.arange(area.size), depths.clip(0)
+    middle = np.average(frames, weights=weights)
+    # Ejection fades out and filling starts abruptly, so it ends after the middle.
+    return round(middle + np.sqrt(np.average((frames - middle) ** 2, weights=weights)) / 3)
+
+
+def _at_end_of_filling(area: np.ndarray, beat: Beat) -> Beat:
+    """The cavity may be as large early in diastole as at its end, so later frames are given a start."""
+    falling = area[beat.diastole : beat.systole + 1]
+    stroke = falling[0] - falling[-1]
+    half = int(np.argmax(falling <= falling[0] - stroke / 2))
+    start = _LATER * stroke * np.arange(half + 1) / max(len(falling) - 1 - half, 1)
+    return replace(beat, diastole=beat.diastole + int((falling[: half + 1] + start).argmax()))

@@ -67,7 +67,7 @@ def _with_each(result: Result, clip: Clip, networks: Mapping[str, CaliperNetwork
     """As the result would be with each of these networks, in the crop that the landmarks give."""
     if not networks:
         return {}
-    guide = view_evidence(recognise(clip, FileOptions("PLAX"), models), "PLAX", models, lambda _: None).caliper_guide
+    guide = view_evidence(recognise(clip, FileOptions("PLAX"), models), "PLAX", models).caliper_guide
     tracked = {name: with_calipers(result.views["PLAX"], clip.frames(), each, guide) for name, each in networks.items()}
     return {name: replace(result, views={**result.views, "PLAX": record}) for name, record in tracked.items()}
 

@@ -132,7 +132,7 @@ class WatchBox:
             self.timeline.slider.blockSignals(wasBlocked)
         self._drawn, timing, keys = drawn, source.timing, source.key_frames
         self.title.setText(f"{source.name}: {count} frames")
-        self.timeline.show(timelinePicture(count, watch.ecg, source.areas, timing, keys, corrected))
+        self.timeline.show(timelinePicture(count, watch.ecg, timing.curve if timing else None, timing, keys, corrected))
         beats = range(len(timing.all_beats) if timing else 0)
         setItems(self.beat, ["All beats", *(f"Beat {number} only" for number in beats)])
         self.beat.setCurrentIndex(0 if source.options.beat is None else source.options.beat + 1)

@@ -1,14 +1,13 @@
 """Runs the networks over a chosen clip, and over the pairs of views."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-import torch
 
+from FocusPoseLib.anatomy.beats import beat_phases
 from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.anatomy.landmarks import CALIPERS
 from FocusPoseLib.geometry.canvas import canvas_grid
@@ -19,18 +18,19 @@ from FocusPoseLib.geometry.lines import chord
 from FocusPoseLib.geometry.pose import Pose, PoseBelief
 from FocusPoseLib.geometry.views import Pair
 from FocusPoseLib.inference.caliper_tracking import with_calipers
-from FocusPoseLib.inference.contours import SPREAD_PIXELS, border_spreads, cavity_area, sector_on, without_islands
+from FocusPoseLib.inference.contours import SPREAD_PIXELS, border_spreads, sector_on, without_islands
+from FocusPoseLib.inference.frame_tracing import TracedFrame, TracedFrames
+from FocusPoseLib.inference.key_frames import key_frames
 from FocusPoseLib.inference.landmarks import find_landmarks
 from FocusPoseLib.inference.recognition import Recognised
 from FocusPoseLib.inference.records import KEY_PHASES, AutomaticLine, Landmark, ViewRecord
+from FocusPoseLib.inference.timing import Timing
 from FocusPoseLib.inference.view_records import view_record
 from FocusPoseLib.networks.canvas import Canvas
 from FocusPoseLib.networks.models import Models
 from FocusPoseLib.networks.resampling import resample_image, resample_labels, resample_scores
 
-BATCH_FRAMES = 8
 KEY_FRAME_LOOKS = 3
-FRAME_SCORE_PIXELS, FRAME_CONTOUR_PIXELS = 128, 192  # of the frames between the key ones
 PAPER_LINE_SPREAD_MM = 3.0  # only used once a person corrects the paper's lines
 
 
@@ -38,14 +38,6 @@ PAPER_LINE_SPREAD_MM = 3.0  # only used once a person corrects the paper's lines
 class ViewEvidence:
     record: ViewRecord
     caliper_guide: np.ndarray | None  # about where the landmarks put the four points, in the file's pixels
-    pictures: Sequence[np.ndarray]  # of the frames that were traced, as the network saw them
-
-
-class TracedFrames(NamedTuple):
-    contours: OnGrid
-    areas: np.ndarray  # of the LV's cavity
-    contraction: np.ndarray | None
-    pictures: list[np.ndarray]
 
 
 class _KeyFrame(NamedTuple):
@@ -54,36 +46,6 @@ class _KeyFrame(NamedTuple):
     landmarks: dict[str, Landmark]
     contraction: np.ndarray | None
     beliefs: list[PoseBelief]
-    picture: np.ndarray  # as the network saw it
-
-
-def _sector(found: Recognised, grid: PixelGrid) -> np.ndarray:
-    return sector_on(found.clip.sector.mask, found.grid, grid)
-
-
-def trace_frames(
-    found: Recognised, models: Models, count: int, on_frames: Callable[[int], None] = lambda frames: None
-) -> TracedFrames:
-    """The first `count` frames, holding only a batch of the clip at a time."""
-    canvas, frames = models.joint.canvas(found.clip.sector.mask, found.grid), found.clip.frames()
-    coarse, fine = canvas.grid(FRAME_SCORE_PIXELS), canvas.grid(FRAME_CONTOUR_PIXELS)
-    coarse_sector, sector = _sector(found, coarse), _sector(found, fine)
-    contours, areas, contractions = np.zeros((count, *fine.shape), np.uint8), np.zeros(count), []
-    pictures = []
-    for start in range(0, count, BATCH_FRAMES):
-        images = [models.shown(frame, found.grid, canvas) for frame in islice(frames, min(BATCH_FRAMES, count - start))]
-        encoding = models.encode(images)
-        contractions += [] if encoding.contraction is None else encoding.contraction.sigmoid().tolist()
-        logits = torch.nn.functional.interpolate(
-            models.trace(encoding, found.view).contours, coarse.shape, mode="bilinear"
-        )
-        for index, raw in enumerate(logits.contiguous().cpu().numpy(), start):
-            scores = without_islands(raw, coarse_sector)
-            areas[index] = cavity_area(scores, coarse_sector)
-            contours[index] = resample_labels(scores, coarse, fine) * sector
-        pictures += images
-        on_frames(len(images))
-    return TracedFrames(OnGrid(contours, fine), areas, np.array(contractions) if contractions else None, pictures)
 
 
 def _key_frame(found: Recognised, image: np.ndarray, phase: str, canvas: Canvas, models: Models) -> _KeyFrame:
@@ -94,7 +56,7 @@ def _key_frame(found: Recognised, image: np.ndarray, phase: str, canvas: Canvas,
     logits, pixels = tracing.contours.contiguous().cpu().numpy(), tracing.contours.shape[-1]
     grid = canvas.grid(pixels)
     aligned = [resample_scores(planes, look.grid(pixels), grid) for planes, look in zip(logits, canvases, strict=True)]
-    sector = _sector(found, grid)
+    sector = sector_on(found.clip.sector.mask, found.grid, grid)
     scores = without_islands(np.mean(aligned, axis=0), sector)
     scores[Contour.LV] += models.joint.systolic_log_odds * (phase == "es")
     return _KeyFrame(
@@ -103,26 +65,38 @@ def _key_frame(found: Recognised, image: np.ndarray, phase: str, canvas: Canvas,
         find_landmarks(tracing.landmarks, canvases, found.grid),
         None if encoding.contraction is None else encoding.contraction.sigmoid().mean(0, True).cpu().numpy(),
         models.place(tracing, found.view, canvases)[0],
-        images[0],
     )
 
 
-def view_evidence(found: Recognised, file: str, models: Models, on_frames: Callable[[int], None]) -> ViewEvidence:
-    count, canvas = found.clip.header.frames, models.joint.canvas(found.clip.sector.mask, found.grid)
-    traced = trace_frames(found, models, count, on_frames) if count > 1 else None
-    record = view_record(found.clip, file, found.options, found.grid, traced.areas if traced else None)
+def _measured_frames(record: ViewRecord, timing: Timing, traced: TracedFrames) -> list[TracedFrame]:
+    """Traces what is missing of the first few measured beats, and of the one that is shown."""
+    beats = {timing.beat, *timing.among_the_first(timing.beats)} if timing.beat else set()
+    frames = {record.frame}.union(*(beat_phases(beat, timing.steady, record.times_ms)[0].tolist() for beat in beats))
+    traced.add(frames)
+    return [traced.frames[frame] for frame in sorted(frames)] if beats else []
+
+
+def view_evidence(
+    found: Recognised, file: str, models: Models, traced: TracedFrames | None = None, timing: Timing | None = None
+) -> ViewEvidence:
+    """The fine work, once the beats are known. A cine that comes without them is traced and timed by itself."""
+    canvas = models.joint.canvas(found.clip.sector.mask, found.grid)
+    traced = traced or (TracedFrames(found, models) if found.clip.header.frames > 1 else None)
+    timing = timing or key_frames(found.clip, traced.signs if traced else None, found.options)
+    record = view_record(found.clip, file, found.options, found.grid, timing)
+    frames = _measured_frames(record, timing, traced) if traced else []
     keyed = {
         phase: _key_frame(found, record.loop.image_of(frame), phase, canvas, models)
         for phase in KEY_PHASES
         if (frame := record.key_frame(phase)) is not None
     }
-    # The probe is held still, so end-systole is a second look at the same pose.
-    beliefs = [belief for key in keyed.values() for belief in key.beliefs]
+    # The probe is held still, so every frame is another look at the same pose.
+    beliefs = [belief for key in keyed.values() for belief in key.beliefs] + [frame.belief for frame in frames]
     covariance = np.mean([belief.covariance for belief in beliefs], axis=0)
     record = replace(
         record,
         calibration=models.calibration,
-        confidence=found.chances[found.view],
+        confidence=float(np.mean([frame.confidence for frame in frames])) if frames else found.chances[found.view],
         predicted=PoseBelief(Pose.mean([belief.pose for belief in beliefs]), covariance),
         contours={phase: key.contours for phase, key in keyed.items()},
         border_spreads_mm={phase: key.border_spreads_mm for phase, key in keyed.items()},
@@ -143,7 +117,7 @@ def view_evidence(found: Recognised, file: str, models: Models, on_frames: Calla
     guide = np.mean(guides, axis=0) if guides else None
     if found.view == "PLAX":
         record = with_calipers(record, found.clip.frames(), models.calipers, guide)
-    return ViewEvidence(record, guide, traced.pictures if traced else [keyed["ed"].picture])
+    return ViewEvidence(record, guide)
 
 
 def _stored(heatmap: np.ndarray, grid: PixelGrid) -> OnGrid:

@@ -1,6 +1,6 @@
 """Decides which of an exam's clips are used, names them, and gathers their evidence."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 import cv2
@@ -9,7 +9,10 @@ import numpy as np
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.geometry.views import VIEW_TABLE, clip_name
 from FocusPoseLib.inference.evidence import ViewEvidence, view_evidence
+from FocusPoseLib.inference.frame_tracing import TracedFrames
+from FocusPoseLib.inference.key_frames import found_timing
 from FocusPoseLib.inference.recognition import Recognised
+from FocusPoseLib.inference.rhythm import matched_between_clips
 from FocusPoseLib.inference.selection import (
     Selection,
     adds_nothing,
@@ -18,8 +21,8 @@ from FocusPoseLib.inference.selection import (
     level_of,
     only_named_reason,
 )
-from FocusPoseLib.inference.timing import ImpossibleChoice
-from FocusPoseLib.inference.view_records import check_frame
+from FocusPoseLib.inference.timing import TRACED_FRAMES, Timing
+from FocusPoseLib.inference.view_records import SHOWS_FLOW, check_frame
 from FocusPoseLib.networks.models import Models
 
 MOST_CLIPS, MOST_OF_A_VIEW = 12, 3
@@ -27,6 +30,7 @@ FLIP_WORDS = {"lr": "mirrored", "ud": "upside down", "both": "turned by half a c
 
 _SAME_RECORDING = 0.985  # the correlation of two pictures
 _COMPARED_PIXELS = 48
+_TRACING_SHARE = 0.7  # of the work
 
 
 def _look(picture: np.ndarray) -> np.ndarray:
@@ -42,115 +46,147 @@ def is_copy(picture: np.ndarray, others: Iterable[np.ndarray]) -> bool:
     return any(look @ _look(other) > _SAME_RECORDING for other in others)
 
 
+@dataclass(frozen=True, eq=False)
+class _Take:
+    file: str
+    found: Recognised
+    traced: TracedFrames | None  # None for a still
+    found_timing: Timing
+
+    @classmethod
+    def of(cls, file: str, found: Recognised, models: Models, on_frames: Callable[[int], None]) -> "_Take":
+        traced = TracedFrames(found, models, on_frames) if found.clip.header.frames > 1 else None
+        return cls(file, found, traced, found_timing(found.clip, traced.signs if traced else None, found.options))
+
+    @property
+    def timing(self) -> Timing:
+        return self.found_timing.with_choices(self.found.clip.header.path.name, self.found.options.chosen)
+
+    @property
+    def withheld(self) -> str | None:
+        if is_only_named(self.found):
+            return only_named_reason(self.found)
+        return SHOWS_FLOW if self.found.clip.shows_flow else self.timing.withheld
+
+    @property
+    def pictures(self) -> list[np.ndarray]:
+        return [frame.picture for frame in self.traced.frames.values()] if self.traced else [self.found.picture]
+
+    def evidence(self, models: Models) -> ViewEvidence:
+        seen = view_evidence(self.found, self.file, models, self.traced, self.timing)
+        if is_only_named(self.found):  # an A4C that strays into A5C still lies about where its name says
+            return replace(seen, record=replace(seen.record, withheld=self.withheld, only_named=True))
+        return seen
+
+    @property
+    def notes(self) -> list[str]:
+        found = self.found
+        notes = [] if found.options.spacing_mm else [*found.clip.header.warnings]
+        if not found.options.flip and found.grid.flip != "none":
+            notes.append(f"{self.file} looks {FLIP_WORDS[found.grid.flip]}, and was turned back")
+        return notes
+
+
 @dataclass
 class _Takes:
     """The clips of one view."""
 
     view: str
     waiting: dict[str, Recognised]  # best first
-    used: dict[str, tuple[Recognised, ViewEvidence]] = field(default_factory=dict)  # the plain name's first
+    used: list[_Take] = field(default_factory=list)  # the plain name's first
 
     def next_waiting(self) -> tuple[str, Recognised]:
         """A short-axis level that is still missing tells more than a retake."""
-        levels = [level_of(found) for found, _ in self.used.values()] or None
-        file = max(
-            self.waiting,
-            key=lambda file: min(abs(level_of(self.waiting[file]) - level) for level in levels) if levels else 0,
-        )
+        levels = [level_of(take.found) for take in self.used if not take.withheld]
+
+        def from_those_used(file: str) -> float:
+            return min((abs(level_of(self.waiting[file]) - level) for level in levels), default=0)
+
+        file = max(self.waiting, key=from_those_used)
         return file, self.waiting.pop(file)
 
     def objection(self, found: Recognised) -> str | None:
-        for file, (_, seen) in self.used.items():
-            if not found.clip.shows_flow and found.picture is not None and is_copy(found.picture, seen.pictures):
-                return f"it is a copy of {file}"
-        file, (best, _) = next(iter(self.used.items()))
-        return f"{file} is the better {self.view}: {advantage(best, found)}" if adds_nothing(found, best) else None
+        for take in self.used:
+            if not found.clip.shows_flow and is_copy(found.picture, take.pictures):
+                return f"it is a copy of {take.file}"
+        if self.used and adds_nothing(found, (best := self.used[0]).found):
+            return f"{best.file} is the better {self.view}: {advantage(best.found, found)}"
+        return None
 
-    def add(self, file: str, found: Recognised, seen: ViewEvidence) -> dict[str, str]:
-        """Returns what is passed over for holding no beat, which only the tracing shows."""
+    def add(self, take: _Take) -> dict[str, str]:
+        """Returns what is passed over for holding no end-diastole, which only the tracing shows."""
+        withheld = take.withheld
         if not self.used:
-            self.used[file] = found, seen
+            self.used = [take]
             return {}
-        first, (best, best_seen) = next(iter(self.used.items()))
-        if seen.record.withheld:
-            return {file: f"{first} is the better {self.view}: this one {seen.record.withheld}"}
-        is_given = best.view_source == "user" != found.view_source
-        if best_seen.record.withheld and not is_given:
-            self.used = {file: (found, seen)}
-            return {first: f"{file} is the better {self.view}: this one {best_seen.record.withheld}"}
-        is_better = best_seen.record.systole is None and seen.record.systole is not None and not is_given
-        is_better = is_better and not VIEW_TABLE[self.view].short_axis
-        self.used = {file: (found, seen)} | self.used if is_better else self.used | {file: (found, seen)}
+        best = self.used[0]
+        if withheld:
+            return {take.file: f"{best.file} is the better {self.view}: this one {withheld}"}
+        is_given = best.found.view_source == "user" != take.found.view_source
+        if best.withheld and not is_given:
+            self.used = [take]
+            return {best.file: f"{take.file} is the better {self.view}: this one {best.withheld}"}
+        is_better = take.timing.beat and not (best.timing.beat or is_given or VIEW_TABLE[self.view].short_axis)
+        self.used.insert(0 if is_better else len(self.used), take)
         return {}
 
-
-def _evidence(file: str, found: Recognised, models: Models, on_frames: Callable[[int], None]) -> ViewEvidence:
-    seen = view_evidence(found, file, models, on_frames)
-    if is_only_named(found):  # an A4C that strays into A5C still lies about where its name says
-        return replace(seen, record=replace(seen.record, withheld=only_named_reason(found), only_named=True))
-    return seen
+    def over_the_limit(self, most_of_a_view: int) -> str:
+        if len(self.used) < most_of_a_view:
+            return f"an exam uses at most {MOST_CLIPS} clips"
+        return f"{self.view} already has {' and '.join(take.file for take in self.used)}, and uses no more"
 
 
-def _notes(file: str, found: Recognised) -> list[str]:
-    notes = [] if found.options.spacing_mm else [*found.clip.header.warnings]
-    if not found.options.flip and found.grid.flip != "none":
-        notes.append(f"{file} looks {FLIP_WORDS[found.grid.flip]}, and was turned back")
-    return notes
-
-
-def gather_evidence(
-    selection: Selection, models: Models, on_share: Callable[[float], None], most_of_a_view: int = MOST_OF_A_VIEW
-) -> dict[str, ViewEvidence]:
+def _chosen_takes(
+    selection: Selection, models: Models, on_share: Callable[[float], None], most_of_a_view: int
+) -> dict[str, _Take]:
     """By the clips' names. Every view gets its best clip, and then the views take turns, the short axis first."""
     views = [_Takes(view, rivals) for view, rivals in selection.by_view.items()]
     expected = [found for takes in views for found in [*takes.waiting.values()][:most_of_a_view]]
-    total, done = sum(found.clip.header.frames for found in expected), 0
+    total, done = sum(min(found.clip.header.frames, TRACED_FRAMES) for found in expected), 0
 
     def on_frames(count: int) -> None:
         nonlocal done
         done += count
         on_share(min(done / total, 1))
 
-    def fill(takes: _Takes, wanted: int) -> None:
-        def is_short() -> bool:
-            if not takes.used or all(seen.record.withheld for _, seen in takes.used.values()):
-                return True
-            return len(takes.used) < wanted and sum(len(each.used) for each in views) < MOST_CLIPS
+    def is_short(takes: _Takes, wanted: int) -> bool:
+        has_room = len(takes.used) < wanted and sum(len(each.used) for each in views) < MOST_CLIPS
+        return has_room or all(take.withheld for take in takes.used)
 
-        while takes.waiting and is_short():
+    def fill(takes: _Takes, wanted: int) -> None:
+        while takes.waiting and is_short(takes, wanted):
             file, found = takes.next_waiting()
             check_frame(found.clip, found.options)  # the user's mistake, which another clip must not hide
-            if takes.used and (objection := takes.objection(found)):
+            if objection := takes.objection(found):
                 selection.passed_over[file] = objection
                 continue
             try:
-                selection.passed_over |= takes.add(file, found, _evidence(file, found, models, on_frames))
-            except ImpossibleChoice:
-                raise
+                take = _Take.of(file, found, models, on_frames)
             except InputError as error:
                 selection.unreadable(file, error)
+                continue
+            selection.passed_over |= takes.add(take)
 
-    for takes in views:
-        fill(takes, 1)
-    for takes in views:
-        fill(takes, most_of_a_view if VIEW_TABLE[takes.view].short_axis else 1)
-    for wanted in range(2, most_of_a_view + 1):
-        for takes in views:
-            fill(takes, wanted)
+    turns = [(takes, 1) for takes in views]
+    turns += [(takes, most_of_a_view) for takes in views if VIEW_TABLE[takes.view].short_axis]
+    for takes, wanted in turns + [(takes, wanted) for wanted in range(2, most_of_a_view + 1) for takes in views]:
+        fill(takes, wanted)
     for takes in views:
         selection.passed_over |= {
-            file: takes.objection(found) or _over_the_limit(takes.view, takes.used, most_of_a_view)
+            file: takes.objection(found) or takes.over_the_limit(most_of_a_view)
             for file, found in takes.waiting.items()
         }
-        selection.notes += [note for file, (found, _) in takes.used.items() for note in _notes(file, found)]
-    return {
-        clip_name(takes.view, number): seen
-        for takes in views
-        for number, (_, seen) in enumerate(takes.used.values(), 1)
-    }
+    return {clip_name(takes.view, number): take for takes in views for number, take in enumerate(takes.used, 1)}
 
 
-def _over_the_limit(view: str, used: Mapping[str, object], most_of_a_view: int) -> str:
-    if len(used) < most_of_a_view:
-        return f"an exam uses at most {MOST_CLIPS} clips"
-    return f"{view} already has {' and '.join(used)}, and uses no more"
+def gather_evidence(
+    selection: Selection, models: Models, on_share: Callable[[float], None], most_of_a_view: int = MOST_OF_A_VIEW
+) -> dict[str, ViewEvidence]:
+    takes = _chosen_takes(selection, models, lambda share: on_share(_TRACING_SHARE * share), most_of_a_view)
+    timings = matched_between_clips({clip: take.found_timing for clip, take in takes.items()})
+    evidence = {}
+    for clip, take in takes.items():
+        evidence[clip] = replace(take, found_timing=timings[clip]).evidence(models)
+        selection.notes += take.notes
+        on_share(_TRACING_SHARE + (1 - _TRACING_SHARE) * len(evidence) / len(takes))
+    return evidence

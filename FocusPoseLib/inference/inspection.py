@@ -8,7 +8,7 @@ import numpy as np
 
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.geometry.views import OTHER
-from FocusPoseLib.inference.evidence import trace_frames
+from FocusPoseLib.inference.frame_tracing import TracedFrames
 from FocusPoseLib.inference.key_frames import key_frames
 from FocusPoseLib.inference.recognition import recognise
 from FocusPoseLib.inference.selection import NO_VIEW, is_only_named, only_named_reason, refusal
@@ -35,14 +35,13 @@ KEYS = (
     "passed_over",
     "error",
 )
-PHASE_FRAMES = 150  # a few beats; `run` looks at them all
 
 
 def cavity_areas(clip: Clip, options: FileOptions, models: Models, on_frames: Callable[[int], None]) -> np.ndarray:
-    """The LV's in every frame, as an analysis finds them, so that `key_frames` gives the same beats."""
+    """The frames' `signs_of_filling`, as an analysis finds them, so that `key_frames` gives the same beats."""
     if (reason := refusal(clip, options)) or (found := recognise(clip, options, models)).view == OTHER:
         raise InputError(f"{clip.header.path.name} has no cavity curve: {reason or NO_VIEW}")
-    return trace_frames(found, models, clip.header.frames, on_frames).areas
+    return TracedFrames(found, models, on_frames).signs
 
 
 def inspect_file(path: Path, options: FileOptions, models: Models) -> dict[str, Any]:
@@ -73,8 +72,7 @@ def inspect_file(path: Path, options: FileOptions, models: Models) -> dict[str, 
         doubt = only_named_reason(found) if is_only_named(found) else found.disagreement
         facts["warnings"] += [f"{path.name} {doubt}"] if doubt else []
         if header.frames > 1:
-            areas = trace_frames(found, models, count=min(header.frames, PHASE_FRAMES)).areas
-            keys = key_frames(clip, areas, options)
+            keys = key_frames(clip, TracedFrames(found, models).signs, options)
             facts |= {"diastole": None if keys.withheld else keys.diastole, "systole": keys.beat and keys.beat.systole}
             facts["beats"] = [[beat.diastole, beat.systole] for beat in keys.all_beats]
             facts["warnings"] += [f"{path.name} {remark}" for remark in (*keys.remarks, keys.withheld) if remark]

@@ -1,28 +1,38 @@
 """Which frames of a clip may be measured as end-diastole and end-systole, and why none may."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from FocusPoseLib.anatomy.beats import Beat, CavityCurve, best_beat, like_beats, with_lengths
+from FocusPoseLib.anatomy.beats import Beat, CavityCurve, best_beat, with_lengths
+from FocusPoseLib.inference.fullness import fullness
+from FocusPoseLib.inference.rhythm import with_like_beats
 from FocusPoseLib.inference.timing import Timing
 from FocusPoseLib.reading.clip import Clip
 from FocusPoseLib.reading.options import FileOptions
 
 NO_DIASTOLE = "holds no whole, steady heartbeat and no frame that is plainly end-diastole"
 
+USUAL_FRAME_MS = 50  # for an untimed clip; scanners store 20 to 60 frames a second
+
+_MISSED_BEAT = 1.8  # periods
 _PAIR_APART_MS = 200  # about the shortest systole
 _PAIR_SHRINKS = 0.15  # of the cavity's area; more than between two frames in a row
 _FROZEN_MS = 400  # long enough to hide a whole ejection
 
 
-def key_frames(clip: Clip, areas: np.ndarray | None, options: FileOptions) -> Timing:
-    """`areas` are the LV cavity's in the first frames."""
-    name = clip.header.path.name
-    if areas is None:
-        still = Timing(options.frame or 0)
-        return still.with_choices(name, options.chosen) if options.chosen.keys() - {"frame"} else still
-    if clip.header.frames == 2 and (pair := _as_pair(clip, areas, options.frame)):
-        return pair.with_choices(name, options.chosen)
-    return _automatic(clip, areas).with_choices(name, options.chosen)
+def key_frames(clip: Clip, signs: np.ndarray | None, options: FileOptions) -> Timing:
+    """`signs` are the frames' `signs_of_filling`, or just the cavity's areas; without them the clip is a still."""
+    return found_timing(clip, signs, options).with_choices(clip.header.path.name, options.chosen)
+
+
+def found_timing(clip: Clip, signs: np.ndarray | None, options: FileOptions) -> Timing:
+    """Before the person's choices are applied."""
+    if signs is None:
+        return Timing(options.frame or 0)
+    signs = np.c_[signs]
+    pair = _as_pair(clip, signs[:, 0], options.frame) if clip.header.frames == 2 else None
+    return pair or _automatic(clip, signs)
 
 
 def _as_pair(clip: Clip, areas: np.ndarray, given: int | None) -> Timing | None:
@@ -37,42 +47,64 @@ def _as_pair(clip: Clip, areas: np.ndarray, given: int | None) -> Timing | None:
         beat,
         (beat,),
         steady=range(2),
+        curve=areas,
         remarks=("has two frames, which are taken as end-diastole and end-systole",),
     )
 
 
-def _automatic(clip: Clip, areas: np.ndarray) -> Timing:
-    header, stretch = clip.header, clip.steady_stretch(len(areas))
+def _automatic(clip: Clip, signs: np.ndarray) -> Timing:
+    header, stretch = clip.header, clip.steady_stretch(len(signs))
     frames, span = stretch.frames, stretch.span
-    times = None if header.times_ms is None else header.times_ms[frames]
-    remarks = [f"is steady only in frames {span[0]} to {span[-1]}; the rest is not used"] * (
-        len(span) < 0.9 * len(areas)
+    remarks = (f"is steady only in frames {span[0]} to {span[-1]}; the rest is not used",) * (
+        len(span) < 0.9 * len(signs)
     )
-    curve = CavityCurve(areas[frames], times, header.r_waves_ms)
     if len(frames) == 1:
-        return Timing(
-            int(frames[0]), remarks=(*remarks, "does not move, and is taken as a still whose phase is assumed")
-        )
+        still = "does not move, and is taken as a still whose phase is assumed"
+        return Timing(int(frames[0]), remarks=(*remarks, still), curve=signs[:, 0])
+    times = None if header.times_ms is None else header.times_ms[frames]
+    frame_length = 1.0 if times is None else float(np.diff(times).mean())
+    period = stretch.period(USUAL_FRAME_MS if times is None else frame_length)
+    full = fullness(signs[frames], stretch.looks, period)
+    curve = CavityCurve(full, times, header.r_waves_ms, period, stretch.closes)
+    every_frame = np.interp(np.arange(len(signs)), frames, full)
     whole = [
         beat
         for beat in curve.whole_beats()
-        if stretch.comes_back(*sorted((beat.diastole, beat.systole))) and not _freezes(beat, times)
+        if (beat.length or stretch.comes_back(*sorted((beat.diastole, beat.systole)))) and not _freezes(beat, times)
     ]
     if not whole:
-        diastole = curve.plain_diastole()
-        if diastole is None:
-            return Timing(int(frames[curve.area.argmax()]), withheld=NO_DIASTOLE, remarks=tuple(remarks))
-        remarks.append("holds no whole, steady heartbeat, so it gives no end-systolic figures")
-        return Timing(int(frames[diastole]), remarks=tuple(remarks))
-    alike = like_beats(whole, curve)
-    if alike is not None:
-        remarks.append("has an irregular rhythm; only beats that follow cycles of like length are measured")
-    in_file = with_lengths([Beat(int(frames[beat.diastole]), int(frames[beat.systole])) for beat in whole])
-    beats = dict(zip(whole, in_file, strict=True))
-    measured = tuple(beats[beat] for beat in alike or whole)
-    others = tuple(beat for beat in in_file if beat not in measured)
-    best = beats[best_beat(alike or whole, curve.area)]
-    return Timing(best.diastole, best, measured, others, range(frames[0], frames[-1] + 1), remarks=tuple(remarks))
+        if (diastole := curve.plain_diastole()) is None:
+            return Timing(int(frames[curve.area.argmax()]), withheld=NO_DIASTOLE, remarks=remarks, curve=every_frame)
+        remarks += ("holds no whole, steady heartbeat, so it gives no end-systolic figures",)
+        return Timing(int(frames[diastole]), remarks=remarks, curve=every_frame)
+    beats, before = _in_file(whole, curve, frames, period), curve.cycles_before()
+    timing = Timing(
+        0,
+        beats=tuple(beats.values()),
+        steady=range(frames[0], frames[-1] + 1),
+        remarks=remarks,
+        curve=every_frame,
+        is_timed=times is not None,
+        frame_length=frame_length,
+        cycles=tuple(before.values()),
+        cycle_before={beats[beat]: length for beat, length in before.items() if beat in beats},
+    )
+    best = best_beat(timing.among_the_first(timing.beats), every_frame)
+    return with_like_beats(replace(timing, diastole=best.diastole, beat=best))
+
+
+def _in_file(whole: list[Beat], curve: CavityCurve, frames: np.ndarray, period: float | None) -> dict[Beat, Beat]:
+    """In the file's frames. A beat lasts until the next end-diastole, or for the last one, the pictures' period."""
+    per_frame = np.ptp(frames) / (len(frames) - 1)
+    diastoles = [beat.diastole for beat in curve.emptyings]
+    beats = []
+    for beat in whole:
+        first = int(frames[beat.diastole])
+        gaps = [int(frames[diastole]) - first for diastole in diastoles if diastole > beat.diastole]
+        cycle = beat.length or period
+        is_next = gaps and not beat.length and (not period or gaps[0] < _MISSED_BEAT * period * per_frame)
+        beats.append(Beat(first, int(frames[beat.systole]), gaps[0] if is_next else cycle and cycle * per_frame))
+    return dict(zip(whole, with_lengths(beats), strict=True))
 
 
 def _freezes(beat: Beat, times_ms: np.ndarray | None) -> bool:

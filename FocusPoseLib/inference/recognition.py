@@ -37,11 +37,11 @@ class Recognised:
     view: str  # one of VIEWS, or OTHER
     view_source: str  # user, name or image
     chances: dict[str, float]  # of each view and OTHER, from the image alone
+    picture: np.ndarray  # the first frame, as the network saw it
     heart_size: float = 1.0  # relative to a typical heart, at this grid's scale
     quality: float = 0.0  # for choosing between clips of one view
     level: float = 0.0  # where a short-axis plane cuts the LV: -1 at the apex, 0 midway and 1 at the mitral valve
     cavity_mm: tuple[float, float] | None = None  # the LV's width and length, at the scale that the clip came with
-    picture: np.ndarray | None = None  # the first frame, as the network saw it
 
     @property
     def is_calibrated(self) -> bool:
@@ -139,7 +139,7 @@ def recognise(clip: Clip, options: FileOptions, models: Models) -> Recognised:
             f"{header.path.name} is {said} {view}, a view that the model folder {models.folder.name} does not know"
         )
     if view == OTHER:
-        return Recognised(clip, options, glance.grid, OTHER, source, chances)
+        return Recognised(clip, options, glance.grid, OTHER, source, chances, glance.pictures[0])
     tracing = models.trace(glance.encoding, view)
     beliefs, sizes = models.place(tracing, view, glance.canvases)
     spread = np.mean([np.sqrt(np.trace(belief.covariance[:3, :3])) for belief in beliefs])
@@ -147,6 +147,6 @@ def recognise(clip: Clip, options: FileOptions, models: Models) -> Recognised:
     level = _level(Pose.mean([belief.pose for belief in beliefs]), size) if VIEW_TABLE[view].short_axis else 0.0
     cavity = _largest_cavity(tracing, glance, clip)
     recognised = Recognised(
-        clip, options, glance.grid, view, source, chances, size, quality, level, cavity, glance.pictures[0]
+        clip, options, glance.grid, view, source, chances, glance.pictures[0], size, quality, level, cavity
     )
     return recognised if recognised.is_calibrated else recognised.at_heart_size(1)

@@ -80,7 +80,7 @@ class ViewRecord:
     predicted: PoseBelief | None = None
     contours: Mapping[str, np.ndarray] = field(default_factory=dict)  # by key phase, on the file's pixels
     border_spreads_mm: Mapping[str, OnGrid] = field(default_factory=dict)  # by key phase; a map for each surface
-    frame_contours: OnGrid | None = None  # of every frame
+    frame_contours: OnGrid | None = None  # of every frame; blank in those that were not traced
     landmarks: Mapping[str, Mapping[str, Landmark]] = field(default_factory=dict)  # by key phase, then by name
     contraction: np.ndarray | None = None  # of every frame, or of a still: 0 at end-diastole, 1 at end-systole
     calipers: np.ndarray | None = None  # (frame, 4, 2) in the file's pixels
@@ -137,12 +137,16 @@ class ViewRecord:
         known = self.steady_frames or [*self.loop.frames, *(f for b in self.beats for f in (b.diastole, b.systole))]
         return range(min(known), max(known) + 1)
 
+    def is_traced(self, frame: int) -> bool:
+        """In a long clip only a few beats are."""
+        return self.frame_contours is None or bool(self.frame_contours.values[frame].any())
+
     @cached_property
     def _frame_cycles(self) -> tuple[np.ndarray, np.ndarray]:
         phases, numbers = np.full(self.frame_count, np.nan), np.full(self.frame_count, -1)
         phases[self.frame], numbers[self.frame] = 0, 0
         for number, beat in reversed([*enumerate(self.all_beats)]):  # so that a beat keeps the frames it lends
-            if beat in self.beats:
+            if beat in self.beats and (beat.diastole == self.frame or self.is_traced(beat.diastole)):
                 frames, own = beat_phases(beat, self.steady, self.times_ms)
                 phases[frames], numbers[frames] = own, number
         return phases, numbers

@@ -6,6 +6,7 @@ from itertools import combinations
 
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.geometry.views import OTHER, VIEW_TABLE, VIEWS
+from FocusPoseLib.inference.key_frames import USUAL_FRAME_MS
 from FocusPoseLib.inference.recognition import Recognised, recognise
 from FocusPoseLib.networks.models import Models
 from FocusPoseLib.reading.clip import Clip
@@ -15,7 +16,6 @@ from FocusPoseLib.reading.options import FileOptions
 USABLE_CHANCE = 0.3  # about twice a guess; it only ranks the clips of one view, and withholds none
 PLAIN_CHANCE = 0.7  # by judgement: over twice as likely as all else together
 SHORTEST_CLIP_MS = 700  # one beat at 85 a minute
-USUAL_FRAME_MS = 50  # for an untimed clip; scanners store 20 to 60 frames a second
 OTHER_HEART = 1.18  # in size; two clips of one heart differ less
 MID_LEVEL = 0.2  # of the way to the apex or the mitral valve: where the papillary muscles are
 NO_VIEW = "it shows none of the views"

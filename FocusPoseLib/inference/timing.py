@@ -1,18 +1,17 @@
 """A clip's beats, and what a person's choice of end-diastole, end-systole or the beat does to them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from FocusPoseLib.anatomy.beats import Beat
 from FocusPoseLib.errors import InputError
 
+TRACED_FRAMES = 150  # about five beats at 30 frames a second
 NO_BEAT_THERE = "has no whole, steady heartbeat at that frame, so it gives no end-systolic figures"
 
 _SAME_EVENT = 0.5  # of a systole: a frame this near to the automatic one corrects it, and a further one is unrelated
-
-
-class ImpossibleChoice(InputError):
-    """The mistake is in the options, so another clip must not take this one's place."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,15 @@ class Timing:
     steady: range = range(0)
     withheld: str | None = None
     remarks: tuple[str, ...] = ()  # each follows the file's name
+    curve: np.ndarray = field(default_factory=lambda: np.zeros(0), compare=False)  # how full the LV is in each frame
+    is_timed: bool = False  # if not, the lengths below are in frames and not milliseconds
+    frame_length: float = 1.0
+    cycles: tuple[float, ...] = ()  # the lengths of all that the clip shows
+    cycle_before: Mapping[Beat, float] = field(default_factory=dict)
+
+    def among_the_first(self, beats: Sequence[Beat]) -> list[Beat]:
+        """Those that start in the frames which are traced anyway, or else the first."""
+        return [beat for beat in beats if beat.diastole < self.steady.start + TRACED_FRAMES] or [beats[0]]
 
     @property
     def all_beats(self) -> list[Beat]:
@@ -44,33 +52,33 @@ class Timing:
                 systole=old.systole if systole is None else systole,
             )
             if new.diastole != new.systole:
-                return timing._corrected(file, old, new, alone="beat" in chosen)
+                return replace(timing._corrected(old, new, file, alone="beat" in chosen), withheld=None)
         if systole is None:
-            return Timing(given[0], remarks=(NO_BEAT_THERE,))
+            return Timing(given[0], remarks=(NO_BEAT_THERE,), curve=self.curve)
         if frame is None and (self.withheld or self.diastole == systole):
-            raise ImpossibleChoice(f"{file} has no other frame that is plainly end-diastole, so give that frame too")
+            raise InputError(f"{file} has no other frame that is plainly end-diastole, so give that frame too")
         beat = Beat(self.diastole if frame is None else frame, systole)
         first, last = sorted((beat.diastole, beat.systole))
-        return Timing(beat.diastole, beat, (beat,), steady=range(first, last + 1))
+        return Timing(beat.diastole, beat, (beat,), steady=range(first, last + 1), curve=self.curve)
 
     def _of_beat(self, file: str, number: int) -> "Timing":
         found = self.all_beats
         if not 0 <= number < len(found):
             has = f"its beats are 0 to {len(found) - 1}" if found else "it holds no whole, steady heartbeat"
-            raise ImpossibleChoice(f"{file} has no beat {number}: {has}")
+            raise InputError(f"{file} has no beat {number}: {has}")
         beat = found.pop(number)
-        return replace(self, diastole=beat.diastole, beat=beat, beats=(beat,), other_beats=tuple(found))
+        return replace(self, diastole=beat.diastole, beat=beat, beats=(beat,), other_beats=tuple(found), withheld=None)
 
     def _nearest(self, frame: int | None, systole: int | None) -> Beat:
         if frame is None:
             return min(self.all_beats, key=lambda beat: abs(beat.systole - (systole or 0)))
         return min(self.all_beats, key=lambda beat: (beat.systole <= frame, abs(beat.diastole - frame)))
 
-    def _corrected(self, file: str, old: Beat, new: Beat, alone: bool) -> "Timing":
+    def _corrected(self, old: Beat, new: Beat, file: str, alone: bool) -> "Timing":
         """The automatic frames err alike in every beat, so all move with the one that is corrected."""
         shifts = new.diastole - old.diastole, new.systole - old.systole
         if old.length and abs(new.systole - new.diastole) >= old.length:
-            raise ImpossibleChoice(f"In {file}, frames {new.diastole} and {new.systole} are more than a beat apart")
+            raise InputError(f"In {file}, frames {new.diastole} and {new.systole} are more than a beat apart")
         is_correction = max(map(abs, shifts)) <= _SAME_EVENT * abs(old.systole - old.diastole)
         if not is_correction:
             return replace(self, diastole=new.diastole, beat=new, beats=(new,), other_beats=self._without(old))

@@ -9,11 +9,13 @@ from FocusPoseLib.errors import InputError
 from FocusPoseLib.geometry.coordinates import PixelGrid
 from FocusPoseLib.inference.key_frames import key_frames
 from FocusPoseLib.inference.records import Loop, ViewRecord
+from FocusPoseLib.inference.timing import Timing
 from FocusPoseLib.reading.clip import Clip
 from FocusPoseLib.reading.options import FileOptions
 
 USUAL_DEPTH_MM = 160.0  # the middle of what adults are scanned at
 MAX_LOOP_FRAMES = 32
+SHOWS_FLOW = "shows colour flow, which hides the borders"
 
 
 def scale_source(clip: Clip, options: FileOptions) -> str:
@@ -54,12 +56,12 @@ def _read_loop(clip: Clip, frames: Sequence[int], phases: np.ndarray) -> Loop:
 
 
 def view_record(
-    clip: Clip, file: str, options: FileOptions, grid: PixelGrid | None = None, areas: np.ndarray | None = None
+    clip: Clip, file: str, options: FileOptions, grid: PixelGrid | None = None, timing: Timing | None = None
 ) -> ViewRecord:
-    """`areas` are the LV cavity's in each frame; without them the clip is taken as a still."""
+    """Without a `timing`, the clip is taken as a still."""
     check_frame(clip, options)
     header = clip.header
-    keys = key_frames(clip, areas, options)
+    keys = timing or key_frames(clip, None, options)
     if keys.beat is None:
         loop = _read_loop(clip, [keys.diastole], np.zeros(1))
     else:
@@ -76,6 +78,6 @@ def view_record(
         keys.other_beats,
         (keys.steady[0], keys.steady[-1]) if keys.steady else None,
         options.chosen,
-        withheld="shows colour flow, which hides the borders" if clip.shows_flow else keys.withheld,
+        withheld=SHOWS_FLOW if clip.shows_flow else keys.withheld,
         notes=tuple(f"{file} {remark}" for remark in keys.remarks),
     )

@@ -53,7 +53,11 @@ class Clip:
         """Within the first `count` frames. Those that `frames` has given are not decoded again."""
         for _ in self.frames([index for index in range(count) if index not in self._thumbnails]):
             pass
-        return SteadyStretch.of([self._thumbnails[index] for index in range(count)])
+        x, y = (
+            (at - side.start) / (side.stop - side.start)
+            for at, side in zip(self.sector.origin_px, self._box[::-1], strict=True)
+        )
+        return SteadyStretch.of([self._thumbnails[index] for index in range(count)], (x, y))
 
     @property
     def is_zoomed(self) -> bool:

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+import cv2
 import numpy as np
 from scipy import ndimage
 
+from FocusPoseLib.anatomy.beats import SHORTEST_BEAT_MS
 from FocusPoseLib.reading.sector.blocks import pool
 
 OPENING_FRAMES = 24  # the sector and the view are found in these: the heart moves, and little video is decoded
@@ -18,13 +20,19 @@ _ANOTHER_VIEW = 0.65  # by judgement: about halfway to an unrelated picture
 _JUMP = 1.8  # times the steps beside it, and times a usual large step
 _LEAST_JUMP = 0.25  # a dropped frame makes a smaller one, and one step of the depth control a larger
 _SHORTEST_STRETCH = 3  # frames
+_ZOOMS = (-0.13, -0.065, 0.065, 0.13)  # as logarithms; a larger change of depth is a jump in any case
+_EXPLAINED = 0.7  # of a step is left, at most, once a change of depth is undone
+_CHANGE_MS = 100  # over less, speckle outweighs motion
+_FRAMES_FOR_PERIOD, _LEAST_OVERLAP = 300, 3
+_REPEATS = 0.1  # the correlation of changes that are a beat apart is above this even in the poorest real clips
+_BESIDE_A_MULTIPLE = 0.35  # of the best correlation, which in a looped file is that of the whole loop
 _RETURNED = 0.85  # of the squared distance between end-diastole and end-systole
 
 
 def thumbnail(frame: np.ndarray, box: tuple[slice, slice]) -> np.ndarray:
     sparse = frame[box][::2, ::2]
     block = max(1, len(sparse) // _THUMBNAIL_ROWS)
-    return (pool(sparse.astype(np.uint32), block, np.add) // block**2).astype(np.uint8).ravel()
+    return (pool(sparse.astype(np.uint32), block, np.add) // block**2).astype(np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +41,16 @@ class SteadyStretch:
 
     span: range
     frames: np.ndarray  # those of the span that do not repeat the one before
-    _looks: np.ndarray  # of `frames`
+    looks: np.ndarray  # of `frames`
 
     @classmethod
-    def of(cls, thumbnails: Sequence[np.ndarray]) -> "SteadyStretch":
+    def of(cls, thumbnails: Sequence[np.ndarray], probe: tuple[float, float] = (0.5, 0.0)) -> "SteadyStretch":
+        """`probe` is in shares of the thumbnails' width and height."""
         frames, looks = _distinct(thumbnails)
         steady = _like_the_opening(looks)
+        # One step of the depth control may change the picture no more than a valve does, and so is no jump.
+        zooms = np.cumsum([0, *(_zoom(thumbnails[a], thumbnails[b], probe) for a, b in pairwise(frames))])
+        steady &= np.abs(zooms - zooms[steady.argmax()]) < min(map(abs, _ZOOMS)) / 2
         edges = np.flatnonzero(np.diff(steady, prepend=False, append=False)).reshape(-1, 2)
         start, stop = edges[np.diff(edges).argmax()]
         span = range(frames[start], frames[stop] if stop < len(frames) else len(thumbnails))
@@ -48,16 +60,43 @@ class SteadyStretch:
         """Whether the picture is ever again as it was, around the motion between these two places in `frames`.
         That holds for a beat, but not while the probe slides or sweeps."""
         reach = 3 * (last - first) + 1
-        distances = _distances(self._looks[max(0, first - reach) : first + 1], self._looks[last : last + reach]) ** 2
-        noise = _steps(self._looks[max(0, first - reach) : last + reach]).min() ** 2
+        distances = _distances(self.looks[max(0, first - reach) : first + 1], self.looks[last : last + reach]) ** 2
+        noise = _steps(self.looks[max(0, first - reach) : last + reach]).min() ** 2
         return bool(distances.min() - noise < _RETURNED * (distances[-1, 0] - noise))
+
+    def period(self, frame_ms: float) -> float | None:
+        """After how many of `frames` the motion repeats. Changes are compared, so that drift does not count."""
+        gap = max(1, round(_CHANGE_MS / frame_ms))
+        changes = self.looks[gap:_FRAMES_FOR_PERIOD] - self.looks[:_FRAMES_FOR_PERIOD][:-gap]
+        products = changes @ changes.T
+        power, lags = np.diag(products), range(len(changes) - _LEAST_OVERLAP + 1)
+        alike = np.array(
+            [products.trace(lag) / np.sqrt(power[lag:].sum() * power[: -lag or None].sum()) for lag in lags]
+        )
+        peaks = [
+            lag
+            for lag in lags[1:-1]
+            if alike[lag - 1] < alike[lag] >= alike[lag + 1]
+            and alike[:lag].min() < 0
+            and lag * frame_ms >= SHORTEST_BEAT_MS
+        ]
+        if (best := alike[peaks].max(initial=0)) < _REPEATS:
+            return None
+        lag = next(lag for lag in peaks if alike[lag] >= _BESIDE_A_MULTIPLE * best)
+        before, at, after = alike[lag - 1 : lag + 2]
+        return float(lag + (before - after) / (2 * (before - 2 * at + after)))
+
+    @property
+    def closes(self) -> bool:
+        """Whether the first picture could follow the last, as in a loop of whole beats."""
+        return len(self.looks) > 2 and _steps(self.looks[[-1, 0]])[0] <= _steps(self.looks).max()
 
 
 def _distinct(thumbnails: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     frames: list[int] = []
     looks: list[np.ndarray] = []
     for frame, pixels in enumerate(thumbnails):
-        look = pixels.astype(np.float32) - np.float32(pixels.mean())
+        look = pixels.ravel().astype(np.float32) - np.float32(pixels.mean())
         look /= np.linalg.norm(look) + np.float32(1e-6)
         if pixels.max() > 1 and (not looks or np.linalg.norm(look - looks[-1]) > _REPEATED):
             frames.append(frame)
@@ -86,6 +125,24 @@ def _like_the_opening(looks: np.ndarray) -> np.ndarray:
     is_like = _distances(looks, looks[seen][:OPENING_FRAMES]).min(axis=1) < _ANOTHER_VIEW
     # A lively heart may look unlike the opening for a part of each beat.
     return seen & (is_like | ndimage.binary_closing(is_like, np.ones(OPENING_FRAMES // 2)))
+
+
+def _zoom(before: np.ndarray, after: np.ndarray, probe: tuple[float, float]) -> float:
+    """The logarithm of the zoom about the probe that plainly explains a step, or 0."""
+    centre = tuple(np.multiply(probe, before.shape[::-1]) - 0.5)
+    inside = cv2.erode((np.minimum(before, after) > 0).view(np.uint8), np.ones((3, 3), np.uint8), borderValue=0) * 255
+    misses = {}
+    for zoom in _ZOOMS:
+        matrix = cv2.getRotationMatrix2D(centre, 0, np.exp(zoom))
+        moved, covered = (cv2.warpAffine(each, matrix, before.shape[::-1]) for each in (before, inside))
+        shared = (covered == 255) & (inside > 0)
+        # Zooming blurs, which would hide speckle from it alone.
+        zoomed, still, wanted = (
+            cv2.GaussianBlur(each * shared.astype(np.float32), (0, 0), 0.8) for each in (moved, before, after)
+        )
+        misses[zoom] = (cv2.norm(zoomed, wanted) + 1e-6) / (cv2.norm(still, wanted) + 1e-6)
+    best = min(misses, key=misses.__getitem__)
+    return best if misses[best] < _EXPLAINED else 0.0
 
 
 def _steps(looks: np.ndarray) -> np.ndarray:

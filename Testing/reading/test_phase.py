@@ -3,7 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from FocusPoseLib.anatomy.beats import Beat, CavityCurve, beat_phases, best_beat, like_beats
+from FocusPoseLib.anatomy.beats import Beat, CavityCurve, beat_phases, best_beat
 
 
 def cavity(frames, period, start=0):
@@ -64,18 +64,6 @@ def test_the_best_beat_is_whole_and_typical():
     area = cavity(105, 20)
     area[35:55] *= 1.1
     assert best_beat(whole_beats(area), area).diastole in (20, 60, 80)
-
-
-@pytest.mark.parametrize(
-    ("cycles", "kept"),
-    [((20, 20, 21, 20), None), ((20, 20, 12, 30, 20, 20, 20), [20, 40, 102, 122]), ((12, 22, 13, 21, 14), [34, 68])],
-    ids=["regular", "one early beat", "fibrillation"],
-)
-def test_beats_that_follow_cycles_of_like_length_are_kept(cycles, kept):
-    beat = np.append(cavity(20, 20)[:17], np.linspace(92, 100, 14))
-    curve = CavityCurve(np.concatenate([np.append(beat[: n - 1], min(beat[n - 2] + 14, 100)) for n in cycles]))
-    alike = like_beats(curve.whole_beats(), curve)
-    assert (alike and [each.diastole for each in alike]) == (kept and pytest.approx(kept, abs=1))
 
 
 def test_phase_is_linear_in_time_between_the_ends_of_the_beat():

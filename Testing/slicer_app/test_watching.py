@@ -30,7 +30,7 @@ def test_key_frames_are_set_on_the_timeline_and_apply_takes_them_and_keeps_corre
     assert list(panes(opened.host)) == ["Clip"] and opened.host.view("Clip").picture().any()
     opened.waitForApply()
     assert watched.source.key_frames == {"ED": record.frame, "ES": record.systole}
-    assert watched.source.areas[record.systole] < 0.8 * watched.source.areas[record.frame]
+    assert watched.source.areas[record.systole, 0] < 0.8 * watched.source.areas[record.frame, 0]
 
     click_frame(box.timeline.slider, record.systole + 1)
     assert box.position.text.startswith(f"Frame {record.systole + 1}, ")

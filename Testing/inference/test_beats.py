@@ -1,0 +1,103 @@
+"""Beats from a simulated clip's pictures and its true areas, which the tests spoil as a tracing might."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from FocusPoseLib.anatomy.beats import Beat
+from FocusPoseLib.anatomy.labels import Contour
+from FocusPoseLib.inference.evidence import view_evidence
+from FocusPoseLib.inference.key_frames import key_frames
+from FocusPoseLib.inference.recognition import recognise
+from FocusPoseLib.inference.rhythm import IRREGULAR, UNMATCHED, matched_between_clips
+from FocusPoseLib.reading.clip import clip_from_array
+from FocusPoseLib.reading.options import FileOptions
+from FocusPoseLib.simulation.export import record
+
+BEAT, SYSTOLE = 20, 8
+
+
+@pytest.fixture(scope="module")
+def heart(cohort):
+    view = next(cohort.exams(1, 5, ["A4C"])).views["A4C"]
+    recording = record(view, BEAT, BEAT, screen=(150, 200))
+    cavities = [view.beams(phase).contours(recording.grid.all_mm()) == Contour.LV for phase in recording.phases]
+    return recording.frames, np.sum(cavities, axis=(1, 2)).astype(float)
+
+
+def clip_of(heart, order, frame_ms=43.0):
+    return clip_from_array(heart[0][order], "clip", None, frame_ms * np.arange(len(order)))
+
+
+def timing_of(heart, order, spoilt=1.0, frame_ms=43.0):
+    return key_frames(clip_of(heart, order, frame_ms), heart[1][order] * spoilt, FileOptions())
+
+
+def cycles(*lengths):
+    """A short cycle ends before the LV has filled, and its successor starts some way into ejection."""
+    order = []
+    for before, length in zip((BEAT, *lengths), lengths, strict=False):
+        first = 2 * (before < 16)
+        filled = BEAT - 1 if length >= 16 else 15
+        order += [*range(first, SYSTOLE), *np.linspace(SYSTOLE, filled, length - SYSTOLE + first).round()]
+    return np.array(order, int)
+
+
+@pytest.mark.parametrize("frame_ms", [43.0, 21.0], ids=["70 a minute", "143 a minute"])
+@pytest.mark.parametrize("start", [0, 4, 8, 12, 16])
+def test_a_clip_of_one_cycle_counts_wherever_it_starts(heart, start, frame_ms):
+    order = (start + np.arange(BEAT)) % BEAT
+    beat = timing_of(heart, order, frame_ms=frame_ms).beat
+    assert (order[beat.diastole], order[beat.systole], beat.length) == (0, SYSTOLE, BEAT)
+
+
+@pytest.mark.parametrize(("frames", "factor"), [([12], 1.6), ([4], 0.3), ([10, 11], 1.5), ([20, 21], 0.7)])
+def test_frames_that_are_traced_badly_move_neither_end(heart, frames, factor):
+    order, spoilt = (15 + np.arange(45)) % BEAT, np.ones(45)
+    spoilt[np.add(frames, 5)] = factor
+    assert timing_of(heart, order, spoilt).beats == (Beat(5, 13), Beat(25, 33))
+
+
+def test_a_tracing_that_drifts_hides_no_beat(heart):
+    timing = timing_of(heart, (15 + np.arange(85)) % BEAT, np.linspace(0.6, 1.4, 85))
+    assert [beat.diastole for beat in timing.beats] == [5, 25, 45, 65]
+    assert [beat.length for beat in timing.beats] == pytest.approx([BEAT] * 4, abs=0.5)
+
+
+@pytest.mark.parametrize(
+    ("lengths", "kept"),
+    [((20, 20, 21, 20), None), ((20, 20, 13, 28, 20, 20, 20), [20, 40, 101, 121]), ((13, 22, 13, 22, 14), [35, 70])],
+    ids=["regular", "one early beat", "fibrillation"],
+)
+def test_beats_that_follow_cycles_of_like_length_are_measured(heart, lengths, kept):
+    timing = timing_of(heart, cycles(*lengths))
+    assert (IRREGULAR in timing.remarks) == bool(kept)
+    assert not kept or [beat.diastole for beat in timing.beats] == pytest.approx(kept, abs=1)
+
+
+def test_irregular_clips_are_matched_with_each_other(heart):
+    alone = {"long": timing_of(heart, cycles(20, 28, 13, 28, 20)), "short": timing_of(heart, cycles(20, 13, 20, 20))}
+    matched = matched_between_clips(alone)
+
+    def before(timing):
+        return [timing.cycle_before[beat] / 43 for beat in timing.beats]
+
+    assert min(before(alone["long"])) > 25
+    assert all(before(timing) == pytest.approx([20] * len(timing.beats), abs=2) for timing in matched.values())
+    early = replace(alone["short"], cycle_before=dict.fromkeys(alone["short"].cycle_before, 500.0))
+    assert matched_between_clips({"long": alone["long"], "early": early})["early"].withheld == UNMATCHED
+
+
+def test_a_long_clip_is_traced_only_where_it_is_measured(heart, models, monkeypatch):
+    for module in ("timing", "frame_tracing"):
+        monkeypatch.setattr(f"FocusPoseLib.inference.{module}.TRACED_FRAMES", 30)
+    clip = clip_of(heart, (15 + np.arange(125)) % BEAT)
+    plain, late = (
+        view_evidence(recognise(clip, FileOptions("A4C", beat=beat), models), "clip", models).record
+        for beat in (None, 4)
+    )
+    assert [beat.diastole for beat in plain.beats] == pytest.approx(range(5, 125, BEAT), abs=1)
+    assert set(plain.frame_beats) == {-1, 0, 1} and not plain.is_traced(50)
+    assert set(late.frame_beats) == {-1, 4} and not late.is_traced(50)
+    assert all(each.is_traced(frame) for each in (plain, late) for frame in np.flatnonzero(each.frame_beats >= 0))
