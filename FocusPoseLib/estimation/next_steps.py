@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
+from itertools import chain
 
 from FocusPoseLib.anatomy.landmark_words import key_landmarks
 from FocusPoseLib.estimation.placement import LEFTOVER_WARNING_MM
@@ -17,6 +18,7 @@ NOTHING_LEFT = "Nothing is left to do. See that the fitted heart lies on the ana
 ENOUGH_LANDMARKS = 2
 ENOUGH_BORDER_POINTS = 3
 PAIRS_TO_CHECK = 2
+SOUND_TRUST = 0.9
 
 
 class Task(Enum):
@@ -55,6 +57,13 @@ def _border_step(result: Result, clip: str, why: str) -> Step | None:
     return Step(Task.BORDER, clip, f"{clip}: click the LV's inner border where the outline is off", why)
 
 
+def _for_wrong_frames(result: Result) -> Iterator[Step]:
+    """These come first, since points that were set in another frame would be lost."""
+    for clip, record in result.views.items():
+        if record.withheld and record.frame_count > 1 and (clip, "ed") not in result.edits.redrawn:
+            yield Step(Task.FRAME, clip, f"{clip}: choose its end-diastole, and apply", f"It {record.withheld}")
+
+
 def _for_misfits(result: Result) -> Iterator[Step | None]:
     """Every misfit gets its landmarks before any gets more, since each may be all that the others lacked."""
     reasons = {clip: f"It {result.placement.fault(clip)}" for clip in result.placement.misfits}
@@ -71,14 +80,16 @@ def _for_untraced(result: Result) -> Iterator[Step | None]:
     yield from (_border_step(result, clip, "Nothing is traced in it") for clip in untraced)
 
 
+def _for_retraced(result: Result) -> Iterator[Step | None]:
+    for clip in filter(result.measurements.is_retraced, result.views):
+        yield _border_step(result, clip, "Its outline is now the fitted heart's, which the image has yet to confirm")
+
+
 def _for_missing_figures(result: Result) -> Iterator[Step]:
     views = result.views
     sound = [clip for clip in views if clip not in result.placement.misfits]
     if sound and not any(record.is_calibrated for record in views.values()):
         yield Step(Task.SCALE, sound[0], f"{sound[0]}: set its scale", "Without one there are no lengths or volumes")
-    for clip, record in views.items():
-        if record.withheld and record.frame_count > 1:
-            yield Step(Task.FRAME, clip, f"{clip}: choose its end-diastole", f"It {record.withheld}")
     if "PLAX" in sound:
         if not views["PLAX"].is_calibrated:
             yield Step(Task.SCALE, "PLAX", "PLAX: set its scale", "Without one its calipers give no millimetres")
@@ -101,6 +112,10 @@ def _for_unsure_poses(result: Result) -> Iterator[Step | None]:
     placement = result.placement
     if placement.verdict == "good":
         return
+    trust = {clip: placement.fit.standings[clip].automatic for clip in result.views}
+    for clip in sorted(trust, key=trust.__getitem__):
+        if trust[clip] < SOUND_TRUST:
+            yield _landmark_step(result, clip, "Its tracing agrees only in part with the other views")
     for clip, (degrees, _) in sorted(placement.bounds.items(), key=lambda entry: -entry[1][0]):
         if degrees >= calibration_of(result.views).doubtful_degrees:
             yield _landmark_step(result, clip, f"Its pose may be off by {degrees:.0f}°")
@@ -110,9 +125,20 @@ def _for_unsure_poses(result: Result) -> Iterator[Step | None]:
             yield _line_step(pair, "This line would do most for the poses")
 
 
+_BY_USE: tuple[Callable[[Result], Iterator[Step | None]], ...] = (
+    _for_wrong_frames,
+    _for_misfits,
+    _for_untraced,
+    _for_retraced,
+    _for_lines_at_odds,
+    _for_missing_figures,
+    _for_unsure_poses,
+)
+
+
 def next_steps(result: Result) -> list[Step]:
     """Empty if nothing is left to do, as for an exam that is accepted or rejected."""
     if result.edits.review:
         return []
-    finders = _for_misfits, _for_untraced, _for_lines_at_odds, _for_missing_figures, _for_unsure_poses
-    return list(dict.fromkeys(step for find in finders for step in find(result.kept) if step))
+    steps = chain.from_iterable(find(result.kept) for find in _BY_USE)
+    return list(dict.fromkeys(filter(None, steps)))

@@ -61,14 +61,16 @@ class ClipList:
         self.frame.setSpecialValueText(AUTOMATIC)
         self.frame.setKeyboardTracking(False)
         self.scale = controls.on(qt.QLineEdit(), "editingFinished()", self._setScale)
-        draw = controls.button("Find the scale", self._startRuler, "From the depth marks, or any known length")
+        self.findScale = controls.button(
+            "Find the scale", self._startRuler, "From the depth marks, or any known length"
+        )
         self.watch = controls.button("Watch", self._startWatching, "At full size, to set ED, ES and the beat")
         self.settings = form(
             {
                 "View": self.view,
                 "End-diastolic frame": row(self.frame, self.watch),
                 "Flip": self.flip,
-                "Scale (mm a pixel)": row(self.scale, draw),
+                "Scale (mm a pixel)": row(self.scale, self.findScale),
             }
         )
         self.length = qt.QDoubleSpinBox()

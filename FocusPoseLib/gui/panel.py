@@ -104,7 +104,10 @@ class Panel:
         file, exam = self._session.requireEditor().result.views[step.clip].file, self._session.exam
         if exam is None or file not in exam.inputs:
             return "Open the exam's folder first; the corrections stay"
-        self.examTab.clips.table.selectRow(list(exam.inputs).index(file))
+        clips = self.examTab.clips
+        clips.table.selectRow(list(exam.inputs).index(file))
+        if button := {Task.FRAME: clips.watch, Task.SCALE: clips.findScale}.get(step.task):
+            button.click()
         return None
 
     def _showViews(self) -> None:

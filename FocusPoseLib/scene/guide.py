@@ -40,6 +40,8 @@ class Guide:
     def begin(self, step: Step) -> None:
         """Does as much of it as is done in the views."""
         editor = self._editor
+        if step.task in (Task.FRAME, Task.SCALE):  # these are set on the clip, before Apply
+            return
         editor.goTo(step.clip, "ed")
         if step.task is Task.LANDMARKS:
             self.placeLandmarks(step.clip, "ed", step.landmarks)

@@ -65,14 +65,14 @@ def _placed(frame: CamusFrame, apex: np.ndarray, base: np.ndarray) -> Item:
     return example_from_picture(frame.image, frame.labels, frame.grid, truth)
 
 
-def _painted(polygons: dict[str, Any], shape: tuple[int, int]) -> np.ndarray:
+def painted_polygons(polygons: dict[str, Any], shape: tuple[int, int]) -> np.ndarray:
     labels = np.zeros(shape, np.uint8)
     for name in (name for name in PAINTING_ORDER if name in polygons):
         cv2.fillPoly(labels, [np.round(polygons[name]).astype(np.int32)], (int(Contour[name]),))
     return labels
 
 
-def _carried(labels: np.ndarray, labelled: np.ndarray, image: np.ndarray) -> np.ndarray:
+def carried_labels(labels: np.ndarray, labelled: np.ndarray, image: np.ndarray) -> np.ndarray:
     flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(image, labelled, None)  # type: ignore[call-overload]
     rows, columns = np.indices(labels.shape, np.float32)
     return cv2.remap(labels, columns + flow[..., 0], rows + flow[..., 1], cv2.INTER_NEAREST)
@@ -86,11 +86,11 @@ def clip_examples(data: Path) -> Iterator[Item]:
         clip = open_clip(data / "clips" / file)
         frames, grid = list(clip.frames()), first_grid(clip, FileOptions())
         for key, polygons in entry["frames"].items():
-            index, labels = int(key), _painted(polygons, grid.shape)
+            index, labels = int(key), painted_polygons(polygons, grid.shape)
             for image in frames[max(index - NEIGHBOURS, 0) : index + NEIGHBOURS + 1]:
                 contraction = float(polygons["phase"] == "es") if image is frames[index] else None
                 truth = Truth(entry["view"], contraction=contraction)
-                yield example_from_picture(image, _carried(labels, frames[index], image), grid, truth)
+                yield example_from_picture(image, carried_labels(labels, frames[index], image), grid, truth)
 
 
 def other_pictures(data: Path) -> Iterator[np.ndarray]:

@@ -2,7 +2,6 @@ import zipfile
 
 import numpy as np
 import slicer
-from PySide6 import QtCore, QtGui, QtTest
 
 from slicer_app.arranging import panes
 
@@ -16,12 +15,6 @@ def watch(user, file):
     return user.panel.examTab.watching, user.session.watch
 
 
-def click_frame(slider, frame):
-    place = QtCore.QPoint(round(2 + frame / slider.maximum * (slider.width - 4)), 40)
-    QtGui.QCursor.setPos(slider.real.mapToGlobal(place))
-    QtTest.QTest.mouseClick(slider.real, QtCore.Qt.LeftButton, pos=place)
-
-
 def test_key_frames_are_set_on_the_timeline_and_apply_takes_them_and_keeps_corrections(opened, sample):
     record = sample.views["A4C"]
     opened.logic.edit(lambda result: result.with_line_off(("A4C", "A2C")))
@@ -32,13 +25,13 @@ def test_key_frames_are_set_on_the_timeline_and_apply_takes_them_and_keeps_corre
     assert watched.source.key_frames == {"ED": record.frame, "ES": record.systole}
     assert watched.source.areas[record.systole, 0] < 0.8 * watched.source.areas[record.frame, 0]
 
-    click_frame(box.timeline.slider, record.systole + 1)
+    opened.clickFrame(record.systole + 1)
     assert box.position.text.startswith(f"Frame {record.systole + 1}, ")
     np.testing.assert_array_equal(
         slicer.util.arrayFromVolume(watched.volume)[0], next(watched.source.clip.frames([record.systole + 1]))
     )
     opened.press("Set ES")
-    click_frame(box.timeline.slider, record.frame)
+    opened.clickFrame(record.frame)
     opened.press(">")
     opened.press("Set ED")
     assert f"ED is frame {record.frame + 1} (yours)" in box.state.text

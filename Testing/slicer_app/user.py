@@ -5,7 +5,7 @@ import time
 import numpy as np
 import slicer
 import vtk
-from PySide6 import QtCore, QtTest, QtWidgets
+from PySide6 import QtCore, QtGui, QtTest, QtWidgets
 from vtk.util import numpy_support
 
 
@@ -67,6 +67,13 @@ class User:
         field.selectAll()
         QtTest.QTest.keyClicks(field.real, text)
         QtTest.QTest.keyClick(field.real, QtCore.Qt.Key_Return)
+
+    def clickFrame(self, frame):
+        """On the timeline."""
+        slider = self.panel.examTab.watching.timeline.slider
+        place = QtCore.QPoint(round(2 + frame / slider.maximum * (slider.width - 4)), 40)
+        QtGui.QCursor.setPos(slider.real.mapToGlobal(place))
+        QtTest.QTest.mouseClick(slider.real, QtCore.Qt.LeftButton, pos=place)
 
     def rows(self, table):
         return [[table.item(row, at).text() for at in range(table.columnCount)] for row in range(table.rowCount)]
