@@ -58,7 +58,7 @@ def test_a_corrected_scene_keeps_its_figures_under_other_models(opened, tmp_path
         opened.host.loadScene(tmp_path / "scene.mrb")
         assert report(opened.result) == saved
         opened.host.loadScene(tmp_path / "at once.mrb")
-        assert report(opened.result) == saved | {"volume_curve": None}
+        assert report(opened.result) == saved | dict.fromkeys(("volume_curve", "curves", "segments"))
     opened.host.loadScene(tmp_path / "at once.mrb")
     assert report(opened.result) == saved
 
