@@ -46,8 +46,8 @@ class _Scores:
         self.poses.append(mean_pose_errors(reviewed, truth) | (scored(found, truth) if found and has_reference else {}))
         self.overlaps += [
             dice(labels == Contour.LV, views[view].contours["ed"] == Contour.LV) if view in views else 0.0
-            for (view, phase), labels in reviewed.edits.contours.items()
-            if phase == "ed"
+            for view, phase in sorted(reviewed.edits.redrawn)
+            if phase == "ed" and (labels := reviewed.measurements.contours(view, phase)) is not None
         ]
         if (record := reviewed.views.get("PLAX")) and record.frame in reviewed.edits.calipers:
             true = caliper_lengths(record.grid.to_mm(reviewed.edits.calipers[record.frame]))[1]

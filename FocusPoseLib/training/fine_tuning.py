@@ -60,18 +60,17 @@ def own_pictures(result: Result, poses: Mapping[str, Pose], views: Sequence[str]
             frame, labels = record.key_frame(phase), result.measurements.contours(clip, phase)
             if frame is None or labels is None:
                 continue
-            set_points = result.edits.calipers.get(frame) if clip == "PLAX" else None
-            calipers = (
-                {} if set_points is None else dict(zip(landmarks.CALIPERS, record.grid.to_mm(set_points), strict=True))
-            )
+            by_hand = dict(result.edits.landmarks.get((clip, phase), {}))
+            if clip == "PLAX" and frame in result.edits.calipers:
+                by_hand |= zip(landmarks.CALIPERS, result.edits.calipers[frame], strict=True)
             truth = Truth(
                 view_of(clip),
                 poses[clip],
                 PoseTruth.FULL,
                 length,
                 contraction=None if record.systole is None else float(phase == "es"),  # a still's phase is assumed
-                known_landmarks=(*TRACED_LANDMARKS, *calipers),
-                landmarks=calipers,
+                known_landmarks=(*TRACED_LANDMARKS, *by_hand),
+                landmarks={name: record.grid.to_mm(point) for name, point in by_hand.items()},
             )
             yield example_from_picture(record.loop.image_of(frame), labels, record.grid, truth)
 

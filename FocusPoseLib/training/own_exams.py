@@ -38,11 +38,8 @@ def _without_rejected_tracings(result: Result) -> Result:
         view: replace(record, contours={}, frame_contours=None, landmarks={}) if view in untraced else record
         for view, record in result.views.items()
     }
-    edits = replace(
-        result.edits,
-        contours={key: labels for key, labels in result.edits.contours.items() if key[0] not in untraced},
-        calipers={} if CALIPERS in sources else result.edits.calipers,
-    )
+    traced = result.edits.in_clips([view for view in result.views if view not in untraced])
+    edits = replace(traced, lines=result.edits.lines, calipers={} if CALIPERS in sources else result.edits.calipers)
     return replace(result, views=views, edits=edits)
 
 
@@ -95,7 +92,7 @@ class OwnExam:
         if not self._is_tracked:
             result = load_result(self.folder).kept
             # Lines tie the views to each other; corrected contours also tie them to the heart.
-            fit = result.measurements.fit if result.edits.contours else None
+            fit = result.measurements.fit if result.edits.redrawn else None
             return _without_rejected_tracings(result), (fit or result.placement).solution.poses
         truth, result = read_tracked_poses(self.folder), analyse(self.folder, models=models)
         if missing := [view for view in result.views if view not in truth["views"]]:

@@ -15,8 +15,10 @@ from safetensors.torch import load, save_file
 
 from FocusPoseLib import InputError, Models, analyse, load_result
 from FocusPoseLib.anatomy.labels import Contour
+from FocusPoseLib.anatomy.landmarks import LANDMARKS
 from FocusPoseLib.cli import main
 from FocusPoseLib.geometry.pose import Pose, turn
+from FocusPoseLib.inference.records import Edits
 from FocusPoseLib.networks.joint import JointNetwork
 from FocusPoseLib.networks.manifest import add_to_manifest, read_manifest
 from FocusPoseLib.networks.weights import save_weights
@@ -237,6 +239,22 @@ def test_a_picture_carries_the_users_corrections(reviewed, models):
     assert (plax["landmarks"][-4:] @ plax["pose"][:3, :2].T + plax["pose"][:3, 3]) / plax["zoom"] == pytest.approx(
         true, abs=0.01
     )
+
+
+def test_a_picture_carries_border_points_and_landmarks(models, tmp_path):
+    plain = replace(patient(0).refitted(), edits=Edits())
+    grid, cavity = plain.views["A4C"].grid, np.argwhere(plain.views["A4C"].contours["es"] == Contour.LV)[:, ::-1]
+    wall, hinge = cavity[cavity[:, 0].argmax()] + (12, 0), cavity.mean(axis=0) + np.array([-60, 40])
+    edited = plain.with_border_points("A4C", "es", [wall]).with_landmarks("A4C", "es", {"tricuspid_left": hinge})
+    store(edited.with_reviewed(), tmp_path)
+    result, poses = OwnExam(tmp_path, tmp_path).read(models)
+    before, after = (list(fine_tuning.own_pictures(each, poses, ("A4C",)))[1] for each in (plain, result))
+    assert (after["labels"] == Contour.LV).sum() > 1.03 * (before["labels"] == Contour.LV).sum()
+    taught = after["landmarks"][LANDMARKS.index("tricuspid_left")] @ after["pose"][:3, :2].T + after["pose"][:3, 3]
+    assert taught / after["zoom"] == pytest.approx(poses["A4C"].apply(grid.to_mm(hinge)), abs=0.01)
+
+    store(edited.with_rejection("foreshortened", "edv_ml").with_reviewed(), tmp_path)
+    assert not list(fine_tuning.own_pictures(*OwnExam(tmp_path, tmp_path).read(models), ("A4C",)))
 
 
 def test_tracked_poses_are_truth_in_any_frame(cohort, models, tmp_path):
