@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from FocusPoseLib.errors import InputError
-from FocusPoseLib.inference.records import KEY_PHASES, Edits, ViewRecord
+from FocusPoseLib.inference.records import KEY_PHASES, OTHER_FRAME, Edits, ViewRecord
 
 Clips = Mapping[str, ViewRecord]
 
@@ -23,6 +23,21 @@ def _new_names(before: Clips, after: Clips) -> dict[str, str]:
     return names
 
 
+def _phase_of(frame: int | None, earlier: str, record: ViewRecord) -> str:
+    phases = sorted(KEY_PHASES, key=lambda phase: phase != earlier)
+    return next((phase for phase in phases if record.key_frame(phase) == frame), f"{OTHER_FRAME}{frame}")
+
+
+def carried_warnings(edits: Edits, clips: Clips) -> list[str]:
+    """Corrections of other frames are not shown with the contours, so a person is told of them."""
+    return [
+        f"{clip} was corrected in {phase}, which is no longer end-diastole or end-systole. That correction "
+        + ("still counts" if clips[clip].is_measured_at(phase) else "is kept, but that frame is not measured")
+        for clip, phase in sorted(edits.redrawn)
+        if phase not in KEY_PHASES
+    ]
+
+
 def carried_edits(edits: Edits, before: Clips, after: Clips) -> tuple[Edits, list[str]]:
     """The edits of `before` that were made on images which `after` shows too, and the names of the rest."""
     names, lost = _new_names(before, after), []
@@ -30,14 +45,12 @@ def carried_edits(edits: Edits, before: Clips, after: Clips) -> tuple[Edits, lis
     def on_frames(entries: Mapping, what: str) -> dict:
         kept = {}
         for (clip, phase, *border), entry in entries.items():
-            frame = before[clip].key_frame(phase)
-            phases = [
-                each for each in (phase, *KEY_PHASES) if clip in names and after[names[clip]].key_frame(each) == frame
-            ]
-            if phases:
-                kept[(names[clip], phases[0], *border)] = entry
+            if clip in names:
+                new_phase = _phase_of(before[clip].key_frame(phase), phase, after[names[clip]])
+                kept[(names[clip], new_phase, *border)] = entry
             else:
-                lost.append(" ".join(["the", phase.upper(), *border, what, "of", clip]))
+                when = phase.upper() if phase in KEY_PHASES else phase
+                lost.append(" ".join(["the", when, *border, what, "of", clip]))
         return kept
 
     # A line marks where planes cross, which is the same in every frame.

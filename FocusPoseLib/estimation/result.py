@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from FocusPoseLib.anatomy.body import Body
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.estimation import edit_checks
-from FocusPoseLib.estimation.carried_edits import carried_edits
+from FocusPoseLib.estimation.carried_edits import carried_edits, carried_warnings
 from FocusPoseLib.estimation.figures import FIGURES, Estimate
 from FocusPoseLib.estimation.measurements import Measurements
 from FocusPoseLib.estimation.placement import Placement
@@ -133,6 +133,7 @@ class Result:
         if self.saved:
             return list(self.saved.warnings)
         notes = [*self.notes, *(note for record in self.kept.views.values() for note in record.notes)]
+        notes += carried_warnings(self.kept.edits, self.views)
         if self.earlier and (changes := self.earlier[-1].changes_to(self.measurements.figures)):
             notes.insert(0, f"Changed with the models: {', '.join(changes)}")
         return [*notes, *self.placement.warnings, *self.measurements.warnings]
@@ -204,7 +205,8 @@ class Result:
 
     def _require_frame(self, view: str, phase: str) -> None:
         self._require(view)
-        if phase not in KEY_PHASES or self.views[view].key_frame(phase) is None:
+        is_key = phase in KEY_PHASES and self.views[view].key_frame(phase) is not None
+        if not is_key and (view, phase) not in self.edits.redrawn:
             raise InputError(f"{view} has no frame for phase {phase!r}")
 
     def with_line(self, pair: Pair, points: ArrayLike) -> Result:

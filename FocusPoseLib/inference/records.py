@@ -111,8 +111,11 @@ class ViewRecord:
             return int(phase.removeprefix(OTHER_FRAME))
         return self.frame if phase == "ed" else self.systole
 
+    def is_measured_at(self, phase: str) -> bool:
+        return bool(np.isfinite(self.place_in_beat(phase)[0]))
+
     def place_in_beat(self, phase: str) -> tuple[float, int]:
-        """That frame's phase from 0 to 1, and the number of its beat."""
+        """That frame's phase from 0 to 1, or NaN, and the number of its beat."""
         frame = self.key_frame(phase)
         at = {"ed": 0.0, "es": SYSTOLE_PHASE}.get(phase, self.frame_phases[frame])
         return float(at), max(int(self.frame_beats[frame]), 0)

@@ -10,7 +10,7 @@ from FocusPoseLib.estimation.reported import EarlierFigures
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.estimation.whole_heart import WholeHeart
 from FocusPoseLib.geometry.views import view_of
-from FocusPoseLib.inference.records import KEY_PHASES, Edits, Review
+from FocusPoseLib.inference.records import Edits, Review
 from FocusPoseLib.plain import plain
 
 REPORT = "result.json"
@@ -26,8 +26,8 @@ def _set_by_user(edits: Edits, view: str) -> dict[str, Any]:
             },
             "landmarks": plain(dict(edits.landmarks.get((view, phase), {})), 2),
         }
-        for phase in KEY_PHASES
-        if (view, phase) in edits.redrawn
+        for clip, phase in sorted(edits.redrawn)
+        if clip == view
     }
 
 

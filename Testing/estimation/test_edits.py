@@ -79,5 +79,18 @@ def test_points_follow_their_file_and_frame_into_a_new_run(plain, edited):
     record = plain.views["A4C"]
     renamed, lost = replace(plain, views={"A4C_2": record}, lines={}).with_edits_of(edited)
     assert renamed.edits.redrawn == {("A4C_2", "ed"), ("A4C_2", "es")} and not lost
-    other_frame, lost = replace(plain, views={"A4C": replace(record, systole=None)}, lines={}).with_edits_of(edited)
-    assert other_frame.edits.redrawn == {("A4C", "ed")} and lost == ["the ES la border points of A4C"]
+    assert replace(plain, views={"A4C": replace(record, file="other.dcm")}, lines={}).with_edits_of(edited)[1] == [
+        "the ES la border points of A4C",
+        "the ED landmarks of A4C",
+    ]
+
+
+def test_a_correction_outlasts_another_choice_of_end_systole(plain, edited):
+    record = plain.views["A4C"]
+    other = replace(record, systole=None, beats=(), contours={"ed": record.contours["ed"]})
+    moved, lost = replace(plain, views={**plain.views, "A4C": other}).with_edits_of(edited)
+    stored, frame = unpack(pack(moved)), f"frame {record.systole}"
+    assert not lost and any(frame in warning and "is kept" in warning for warning in stored.warnings)
+    assert report(stored)["views"]["A4C"]["set_by_user"][frame]["border_points"] == {"la": POINTS}
+    assert plain.with_edits_of(stored)[0].edits.fit_alike(edited.edits)
+    assert not moved.with_border_points("A4C", frame, None, "la").edits.border_points
