@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -28,24 +28,20 @@ SMALLEST_CHAMBER_MM2 = 30.0  # less is a slip of the brush
 CLOSEST_POINTS_MM, MOST_POINTS = 2.0, 64  # more say nothing new, and cost by their cube
 FEWEST_TO_DRAW = 4
 POINT_SPREAD_MM = 0.1
+CORNER_SPREAD_MM = 2.5  # a tracing's apex and hinges are vague, and forcing them would wrinkle it
 SPREAD_LIMITS_MM = (1.0, 4.0)
 USUAL_SPREAD_MM = 2.0
-ROUNDS = 5
-# Each process: its size in the network's spreads, and its reach as a share of the way round.
+ROUNDS = 4
+# Each process has a size, in the network's spreads, and a reach, as a share of the way round. These were chosen on the
+# worst frames of CAMUS's training patients, where halving or doubling a size moves Dice by about 0.002.
 LOCAL = ((1.0, 0.2), (2.5, 0.3), (6.0, 0.4))
-WIDE = {
-    "sizes": (1.0, 2.0, 4.5),
-    "reach": 0.35,
-    "fine": 0.2,
-    "fine_reach": 0.15,
-    "shift": 1.0,
-    "stretch": 1.0,
-    "base": 1.0,
-    "power": 1.0,
-    "smooth": 1.0,
-    "harm": 5.0,
-}
+# These also shift and stretch the whole border. The second number is how much of the tracing's detail is false.
+WIDE, WIDE_REACH = ((1.0, 0.0), (2.0, 0.5), (4.5, 1.0)), 0.35
+FINE_SIZE, FINE_REACH = 0.12, 0.08  # in every process, so that close points cause no overshoot
+DETAIL_HARMONIC = 4.0
+ALL_ROUND = (0.45, 0.8)  # of the border spoken for: with less, points never move the rest
 SPOKEN_FOR = 0.35  # of the way round, to either side of a point
+VALVE_GAP_MM = 5.0
 # The chamber beyond each valve, whose hinges lie on this border.
 VALVES = {
     Surface.LV_INNER: {"mitral": Contour.LA, "aortic": Contour.AORTA},
@@ -53,7 +49,6 @@ VALVES = {
 }
 
 _PLACES = np.arange(SAMPLES) / SAMPLES
-_APART = np.abs((_PLACES[:, None] - _PLACES + 0.5) % 1 - 0.5)
 
 
 def ramp(values: np.ndarray | float, low: float, high: float) -> np.ndarray:
@@ -62,8 +57,10 @@ def ramp(values: np.ndarray | float, low: float, high: float) -> np.ndarray:
     return share * share * (3 - 2 * share)
 
 
-def _wendland(apart: np.ndarray) -> np.ndarray:
-    """A correlation that ends at 1, so that the far wall stays exactly where it is."""
+@cache
+def _correlations(reach: float) -> np.ndarray:
+    """Wendland's, which end at `reach`, so that the far wall stays exactly where it is."""
+    apart = np.abs((_PLACES[:, None] - _PLACES + 0.5) % 1 - 0.5) / reach
     return np.clip(1 - apart, 0, None) ** 4 * (4 * apart + 1)
 
 
@@ -146,8 +143,8 @@ class BorderCurve:
         return self._labels.at(self.samples - self._outwards * self.pixel_mm) == label
 
     def _touches(self, label: Contour) -> np.ndarray:
-        """Experts' contours may leave a gap of a pixel at a valve."""
-        beyond = self.samples + self._outwards * self.pixel_mm * np.array([1, 2.5])[:, None, None]
+        """Experts' contours and the fitted heart's sections may leave a gap at a valve."""
+        beyond = self.samples + np.multiply.outer([self.pixel_mm, VALVE_GAP_MM], self._outwards)
         return (self._labels.at(beyond) == label).any(axis=0)
 
     def _valve(self, label: Contour) -> np.ndarray:
@@ -168,32 +165,25 @@ class BorderCurve:
         return corners
 
     @cached_property
-    def _processes(self) -> tuple[np.ndarray, np.ndarray]:
-        """The covariance along the border of each local process, and then of each wide one."""
-        W = WIDE
+    def _covariances(self) -> np.ndarray:
+        """Along the border, of each local process and then of each wide one."""
         spreads = np.full(SAMPLES, USUAL_SPREAD_MM)
         if self._spreads is not None:
             spreads = self._spreads.at(self.samples)[self.surface].astype(float).clip(*SPREAD_LIMITS_MM)
             spreads = ndimage.gaussian_filter1d(spreads, SAMPLES / 40, mode="wrap")
-            spreads = USUAL_SPREAD_MM * (spreads / USUAL_SPREAD_MM) ** W["power"]
-        scale = np.outer(spreads, spreads)
-        centred = self.samples - self.samples.mean(axis=0)
-        steps = np.ones(SAMPLES)
-        if self.surface == Surface.LV_INNER:
-            steps[self._valve(Contour.LA)] = W["base"]
-        places = steps.cumsum() / steps.sum()
-        apart = np.abs((places[:, None] - places + 0.5) % 1 - 0.5)
-        whole = scale.mean() * (
-            W["shift"] ** 2 + W["stretch"] ** 2 * centred @ centred.T / np.square(centred).sum(axis=1).mean()
-        )
-        wide = whole + scale * (_wendland(apart / W["reach"]) + W["fine"] ** 2 * _wendland(apart / W["fine_reach"]))
-        local = [
-            size**2 * scale * (_wendland(_APART / reach) + 0.01 * _wendland(_APART / 0.06)) for size, reach in LOCAL
-        ]
+        scale, centred = np.outer(spreads, spreads), self.samples - self.samples.mean(axis=0)
+        affine = scale.mean() * (1 + centred @ centred.T / np.square(centred).sum(axis=1).mean())
+        fine = FINE_SIZE**2 * _correlations(FINE_REACH)
+        local = (size**2 * scale * (_correlations(reach) + fine) for size, reach in LOCAL)
+        wide = (size**2 * (scale * (_correlations(WIDE_REACH) + fine) + affine) for size, _ in WIDE)
+        return np.stack([*local, *wide])
+
+    @cached_property
+    def _means(self) -> np.ndarray:
         spectrum = np.fft.rfft(self.samples, axis=0)
-        low = np.fft.irfft(spectrum / (1 + (np.arange(len(spectrum)) / W["harm"]) ** 4)[:, None], axis=0) - self.samples
-        means = np.stack([0 * low] * len(LOCAL) + [min(1, W["smooth"] * k / 2) * low for k in range(3)])
-        return np.stack([*local, *(size**2 * wide for size in W["sizes"])]), means
+        spectrum /= 1 + (np.arange(len(spectrum))[:, None] / DETAIL_HARMONIC) ** 4
+        false_shares = [0.0] * len(LOCAL) + [share for _, share in WIDE]
+        return np.multiply.outer(false_shares, np.fft.irfft(spectrum, axis=0) - self.samples)
 
     def _pinned(self, landmarks: Mapping[str, np.ndarray]) -> dict[str, int]:
         """The sample that each landmark takes along. Hinges go by nearness, since a mirror swaps their names."""
@@ -209,19 +199,21 @@ class BorderCurve:
         """A point says only how far the border lies along its normal, and which part of the border that is changes as
         it moves. A landmark also says which part."""
         pinned = self._pinned(landmarks)
-        points = thinned(np.vstack([points, *(point for name, point in landmarks.items() if name not in pinned)]))
+        points = thinned(np.vstack([points, *landmarks.values()]))
         fixed = np.array([landmarks[name] for name in pinned]).reshape(-1, 2)
         anchors = np.array([*pinned.values()], int)
         targets = np.vstack([fixed.repeat(2, axis=0), points])
         if not len(targets):
             return Bend(np.zeros((SAMPLES, 2)), np.zeros(SAMPLES))
-        curve = self._first_guess(np.vstack([fixed, points]))
+        curve = self._first_guess(points)
+        noise = np.repeat([CORNER_SPREAD_MM, POINT_SPREAD_MM], [fixed.size, len(points)])
         for _ in range(ROUNDS):
             nearest = cdist(points, curve).argmin(axis=1)
             at = np.concatenate([anchors.repeat(2), nearest])
             directions = np.vstack([np.tile(np.eye(2), (len(fixed), 1)), _normals(curve)[nearest]])
             spoken_for = _spoken_for(np.unique(at))
-            shifts = self._expected_shifts(at, directions, targets, float(ramp(spoken_for.mean(), 0.45, 0.8)))
+            wide = float(ramp(spoken_for.mean(), *ALL_ROUND))
+            shifts = self._expected_shifts(at, directions, targets, noise, wide)
             curve = self.samples + shifts
         return Bend(shifts, spoken_for)
 
@@ -232,21 +224,22 @@ class BorderCurve:
         area, traced = (np.sqrt(max(np.linalg.det(np.cov(each.T, bias=True)), 0)) for each in (points, self.samples))
         return self.samples + ramp(area / traced, 0.3, 0.6) * (points.mean(axis=0) - self.samples.mean(axis=0))
 
-    def _expected_shifts(self, at: np.ndarray, directions: np.ndarray, targets: np.ndarray, wide: float) -> np.ndarray:
-        processes, means = self._processes
-        across = processes[:, :, at]
+    def _expected_shifts(
+        self, at: np.ndarray, directions: np.ndarray, targets: np.ndarray, noise: np.ndarray, wide: float
+    ) -> np.ndarray:
+        across, means = self._covariances[:, :, at], self._means
         errors = ((targets - self.samples[at] - means[:, at]) * directions).sum(axis=2)
-        covariances = across[:, at] * (directions @ directions.T) + POINT_SPREAD_MM**2 * np.eye(len(at))
+        covariances = across[:, at] * (directions @ directions.T) + np.diag(noise**2)
         pulls = np.linalg.solve(covariances, errors[..., None])
         log_odds = -((pulls[..., 0] * errors).sum(axis=1) + np.linalg.slogdet(covariances)[1]) / 2
         with np.errstate(divide="ignore"):
-            log_odds += np.log([1 - wide] * len(LOCAL) + [wide] * 3)
+            log_odds += np.log([1 - wide] * len(LOCAL) + [wide] * len(WIDE))
         odds = np.exp(log_odds - log_odds.max())
         return np.tensordot(odds / odds.sum(), means + across @ (pulls * directions), 1)
 
 
 def _spoken_for(at: np.ndarray) -> np.ndarray:
-    correlations = _wendland(_APART[:, at] / SPOKEN_FOR)
+    correlations = _correlations(SPOKEN_FOR)[:, at]
     return ramp(correlations @ np.linalg.solve(correlations[at] + 0.01 * np.eye(len(at)), np.ones(len(at))), 0, 0.7)
 
 

@@ -11,8 +11,9 @@ from scipy.spatial.distance import cdist
 
 from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
 from FocusPoseLib.anatomy.surface_model import Surface
+from FocusPoseLib.estimation.border_curve import landmarks_on
 from FocusPoseLib.estimation.borders import HAND_SPREAD_MM, Borders, find_borders, find_borders_in_frames
-from FocusPoseLib.estimation.hand_borders import corrected_borders
+from FocusPoseLib.estimation.hand_borders import cavity_overlap, corrected_borders
 from FocusPoseLib.geometry.views import VIEW_TABLE, view_of
 from FocusPoseLib.inference.records import Edits, ViewRecord
 
@@ -24,6 +25,7 @@ CINE_WORTH = 1.5  # in stills, since the frames of a clip repeat each other's er
 KEY_PHASE_REACH = 0.08  # the figures rest on the frames this near end-diastole and end-systole, which count more
 # A tracing that three of a person's points each miss by this much is taken to be of something else.
 WRONG_TRACING_MM = 13.0
+WRONG_TRACING_OVERLAP = 0.67  # so is one that lies across the corrected cavity, though it is near every point
 APEX_SPREAD_MM = 3.0
 
 
@@ -146,6 +148,9 @@ def _agreement(keyed: Borders, automatic: Mapping[tuple[str, float], SeenLandmar
     for landmark in evidence.hand_landmarks:
         if found := automatic.get((landmark.name, landmark.phase)):
             misses.append((float(np.linalg.norm(found.point - landmark.point)), 1.0))
+        elif landmarks_on(Surface.LV_INNER, {landmark.name: landmark.point}):
+            cavity = keyed[(keyed.surfaces == Surface.LV_INNER) & (keyed.phases == landmark.phase)]
+            misses += [(cdist([landmark.point], cavity.points).min(), 1.0)] if len(cavity) else []
     if not misses:
         return 1.0
     distances, shares = np.array(misses).T
@@ -168,7 +173,7 @@ def clip_evidence(clip: str, record: ViewRecord, edits: Edits) -> ClipEvidence:
             name, at, record.grid.to_mm(point), _hand_spread_mm(clip, name) ** 2 * np.eye(2), by_hand=True
         )
         for (view, phase), points in edits.landmarks.items()
-        if view == clip
+        if view == clip and record.is_measured_at(phase)
         for at in record.place_in_beat(phase)[:1]
         for name, point in points.items()
         if name != "apex" or not VIEW_TABLE[view_of(clip)].short_axis
@@ -178,4 +183,5 @@ def clip_evidence(clip: str, record: ViewRecord, edits: Edits) -> ClipEvidence:
     evidence = ClipEvidence(
         record, corrected_borders(borders, clip, record, edits), (*unset, *by_hand.values()), spread
     )
-    return replace(evidence, agreement=_agreement(keyed, automatic, evidence))
+    overlaps = fading((1 - cavity_overlap(clip, record, edits)) / (1 - WRONG_TRACING_OVERLAP), 8)
+    return replace(evidence, agreement=overlaps * _agreement(keyed, automatic, evidence))

@@ -109,7 +109,7 @@ class _Fitter:
         return State.at(list(first.values()))
 
     def restarted(self, state: State) -> State:
-        """A clip that was traced wrongly starts again from its textbook pose, laid on a person's landmarks."""
+        """A clip that was traced wrongly starts again from its textbook pose, laid on what a person set."""
         rotations, origins, log_scales = state.rotations.copy(), state.origins.copy(), state.log_scales.copy()
         unedited = _Fitter(dict(zip(self.clips, self.records, strict=True)), Edits(), self.model)
         unedited.judge(*unedited._linearised(state)[1:])
@@ -295,7 +295,7 @@ def _automatic_state(clips: Sequence[tuple[str, ViewRecord]], model: SurfaceMode
 def fit_heart(views: Mapping[str, ViewRecord], edits: Edits, model: SurfaceModel) -> HeartFit:
     """Clips are judged while they all still count: once one has faded, its points are outliers and pull no more."""
     fitter, state = _Fitter(views, edits, model), _automatic_state(tuple(views.items()), model)
-    if any(each.hand_landmarks for each in fitter.evidence):
+    if any(each.hand_points for each in fitter.evidence):
         state = fitter.restarted(state)
     # Only a large edit takes more steps than none does, so that a small one cannot change their number.
     state = fitter.settled(state, 4 * SETTLED, judge=True).state

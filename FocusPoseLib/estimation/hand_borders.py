@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from scipy import ndimage
@@ -20,7 +21,7 @@ from FocusPoseLib.estimation.borders import HAND_SPREAD_MM, POINT_GAPS_MM, Borde
 from FocusPoseLib.estimation.hand_contours import BorderHandle, HandMarks, corrected_contours, following
 from FocusPoseLib.inference.records import Edits, ViewRecord
 
-__all__ = ["BorderHandle", "corrected_borders", "corrected_contours"]
+__all__ = ["BorderHandle", "cavity_overlap", "corrected_borders", "corrected_contours"]
 
 VOUCHED_MM = 12.0  # to either side of a point, the border is surer than it was
 STROKE_MM, STROKE_PIXELS = 3.0, 4.0  # paint counts by the share of the border that it moved within this
@@ -53,8 +54,13 @@ def _repainted(curve: BorderCurve, other: BorderCurve) -> tuple[np.ndarray, np.n
     by_edge = np.column_stack([other.edges[nearest] - curve.edges, gaps > curve.pixel_mm / 10])
     width = max(STROKE_MM, STROKE_PIXELS * curve.pixel_mm) * len(by_edge) / curve.length_mm
     smoothed = curve.sampled(ndimage.gaussian_filter1d(by_edge, width, axis=0, mode="wrap"))
-    changed = smoothed[:, 2]
-    return smoothed[:, :2], np.maximum(ramp(changed, *STROKE_SHARES), ramp(changed.mean(), *RETRACED_SHARES))
+    changed = np.maximum(ramp(smoothed[:, 2], *STROKE_SHARES), ramp(smoothed[:, 2].mean(), *RETRACED_SHARES))
+    return smoothed[:, :2] * changed[:, None], changed
+
+
+def _overlap(first: np.ndarray, second: np.ndarray) -> float:
+    areas = np.count_nonzero(first) * np.count_nonzero(second)
+    return np.count_nonzero(first & second) / areas**0.5 if areas else 1.0
 
 
 class FrameCorrection:
@@ -74,8 +80,11 @@ class FrameCorrection:
             self._moves.append(
                 Move(curve.surface, curve.samples, bend.shifts, bend.spoken_for, vouched, np.zeros(SAMPLES), is_cavity)
             )
+        shown = expected
         if marks.painted is not None:
-            self._add_paint(expected, marks.bent(marks.painted, keep_met=True)[0])
+            shown = marks.bent(marks.painted, keep_met=True)[0]
+            self._add_paint(expected, shown)
+        self.overlap = 1.0 if automatic is None else _overlap(automatic == Contour.LV, shown == Contour.LV)
 
     def _hand_borders(self, points: np.ndarray, surface: Surface, shares: np.ndarray) -> Borders:
         return Borders.of(points, surface, HAND_SPREAD_MM, self.phase, shares, self._beat, by_hand=True)[shares > 0]
@@ -161,10 +170,20 @@ def _blended(effects: list[Effect], nearness: np.ndarray) -> np.ndarray:
     return (weights[..., None] * (shifts + (1 - spoken_for[..., None]) * others)).sum(axis=0)
 
 
+@lru_cache(maxsize=1)
+def _corrected_frames(clip: str, record: ViewRecord, edits: Edits) -> list[FrameCorrection]:
+    phases = sorted(phase for each, phase in edits.redrawn if each == clip and record.is_measured_at(phase))
+    return [FrameCorrection(HandMarks.of(clip, record, edits, phase)) for phase in phases]
+
+
+def cavity_overlap(clip: str, record: ViewRecord, edits: Edits) -> float:
+    """From 0 to 1: what the traced and the corrected LV have in common, in the frame where that is least."""
+    return min((frame.overlap for frame in _corrected_frames(clip, record, edits)), default=1.0)
+
+
 def corrected_borders(automatic: Borders, clip: str, record: ViewRecord, edits: Edits) -> Borders:
     """The clip's automatic points of all phases as its corrections move them, and the points that a person set."""
-    phases = sorted(phase for each, phase in edits.redrawn if each == clip)
-    frames = [FrameCorrection(HandMarks.of(clip, record, edits, phase)) for phase in phases]
+    frames = _corrected_frames(clip, record, edits)
     if frames and len(automatic):
         effects = [frame.effect_on(automatic) for frame in frames]
         nearness = np.stack([1 / (_apart(automatic.phases, frame.phase) ** 2 + 1e-9) for frame in frames])

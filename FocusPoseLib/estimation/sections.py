@@ -1,5 +1,7 @@
 """What a plane shows of a fitted heart: its chambers and its landmarks."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import ndimage
 
@@ -8,12 +10,15 @@ from FocusPoseLib.anatomy.landmark_model import Curve
 from FocusPoseLib.anatomy.motion import courses, mode_weights
 from FocusPoseLib.anatomy.prior import pose_prior
 from FocusPoseLib.anatomy.surface_model import LOW, SHAPE, STEP_MM, Surface, SurfaceModel
+from FocusPoseLib.estimation.borders import Borders
 from FocusPoseLib.estimation.clip_evidence import ClipEvidence
 from FocusPoseLib.geometry.coordinates import PixelGrid
 from FocusPoseLib.geometry.pose import Pose
 from FocusPoseLib.geometry.views import VIEW_TABLE, view_of
 
 SECTION_STEP_MM = 2.5  # half the model's own
+FEWEST_AROUND_CHAMBER = 4  # points, for their middle to be near its own
+_WHOLE_PLANE = PixelGrid((48, 48), (5.0, 5.0), (23.5, 0.0))
 # Later ones are painted over earlier ones.
 _PAINTED = {
     Surface.RA: Contour.RA,
@@ -68,15 +73,29 @@ def landmarks_in_plane(model: SurfaceModel, weights: np.ndarray, clip: str, pose
     return found
 
 
+def _chamber_pairs(
+    model: SurfaceModel, heart: np.ndarray, pose: Pose, drawn: Borders
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The middle of each chamber that was drawn, and where the plane at `pose` has it."""
+    for surface, label in _PAINTED.items():
+        own = drawn[drawn.surfaces == surface]
+        if surface != Surface.LV_OUTER and own.shares.sum() >= FEWEST_AROUND_CHAMBER:
+            field = model.field(mode_weights(heart, courses(own.phases[:1]))[0])
+            if len(inside := _WHOLE_PLANE.all_mm()[section(field, pose, _WHOLE_PLANE) == label]):
+                yield np.average(own.points, axis=0, weights=own.shares), inside.mean(axis=0)
+
+
 def aligned_to_landmarks(
     model: SurfaceModel, heart: np.ndarray, clip: str, evidence: ClipEvidence
 ) -> tuple[Pose, float] | None:
     """The view's textbook pose, slid and turned in its own plane onto the landmarks that a person set, and the factor
-    on an estimated scale. None if none of them lies in that plane."""
+    on an estimated scale. Drawn chambers stand in for landmarks where no network has given a pose."""
     usual, pairs = pose_prior()[view_of(clip)].pose, []
     for landmark in evidence.hand_landmarks:
         expected = landmarks_in_plane(model, mode_weights(heart, courses(np.array([landmark.phase])))[0], clip, usual)
         pairs += [(landmark.point, expected[landmark.name])] if landmark.name in expected else []
+    if not pairs and evidence.record.predicted is None:
+        pairs = list(_chamber_pairs(model, heart, usual, evidence.borders[evidence.borders.by_hand]))
     if not pairs:
         return None
     given, wanted = (np.array(pairs) @ (1, 1j)).T

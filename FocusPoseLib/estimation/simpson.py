@@ -8,6 +8,7 @@ from scipy import ndimage
 from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.anatomy.long_axis import long_axis
 from FocusPoseLib.geometry.coordinates import PixelGrid
+from FocusPoseLib.geometry.outlines import main_piece
 from FocusPoseLib.geometry.pose import unit
 
 DISKS = 20  # the usual number in echo software
@@ -25,7 +26,14 @@ def _longest_chord(labels: np.ndarray, grid: PixelGrid) -> tuple[np.ndarray, np.
     return middle + reach.min() * direction, middle + reach.max() * direction
 
 
+def _without_specks(labels: np.ndarray) -> np.ndarray:
+    """A stray pixel of paint must not become the apex, or a part of the annulus."""
+    cavity, atrium = (main_piece(labels == label) for label in (Contour.LV, Contour.LA))
+    return np.where(cavity, np.uint8(Contour.LV), atrium * np.uint8(Contour.LA))
+
+
 def _diameters(labels: np.ndarray, grid: PixelGrid) -> tuple[np.ndarray, float] | None:
+    labels = _without_specks(labels)
     ends = long_axis(labels, grid) or _longest_chord(labels, grid)
     if ends is None:
         return None

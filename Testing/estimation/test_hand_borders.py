@@ -7,7 +7,7 @@ import pytest
 from scipy import ndimage
 from scipy.spatial.distance import cdist
 
-from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
+from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE, Beat
 from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.estimation.border_curve import inside
@@ -156,6 +156,14 @@ def test_a_lone_correction_follows_the_wall_through_the_beat_and_two_blend(autom
     at_ed, at_es = points((27.2, 70)), points((16.7, 62), phase="es")  # 4 mm out, and on the border
     assert lateral_shifts(automatic, Edits(border_points=at_ed)) == pytest.approx([4, 4, 4], abs=0.5)
     assert lateral_shifts(automatic, Edits(border_points=at_ed | at_es)) == pytest.approx([4, 2, 0], abs=0.8)
+
+
+def test_a_correction_of_a_frame_between_the_key_frames_counts_at_its_phase(automatic):
+    frames = OnGrid(np.stack([TRACED, heart(GRID, 21.5, 74), RECORD.contours["es"]]), GRID)
+    record = replace(RECORD, frame_count=3, systole=2, beats=(Beat(0, 2),), frame_contours=frames)
+    moved = corrected_borders(automatic, "A4C", record, Edits(border_points=points((24.6, 72), phase="frame 1")))
+    assert moved[moved.by_hand].phases == pytest.approx([PHASES["middle"]])
+    assert np.linalg.norm(moved[~moved.by_hand].points - automatic.points, axis=1).max() == pytest.approx(4, abs=0.5)
 
 
 def test_a_point_vouches_only_for_its_own_place_and_phase(automatic):
