@@ -22,8 +22,8 @@ TRAINABLE = (
     "calibration",
 )
 EVALUATIONS = (
-    "poses, views, corrections, triplet-choice, volumes, contours, calipers, recognition, landmarks, phase, scale, "
-    "masking, real, consistency, fine-tuning"
+    "poses, views, corrections, border-points, nudges, mistraced, triplet-choice, volumes, contours, calipers, "
+    "recognition, landmarks, phase, scale, masking, real, real-volumes, consistency, fine-tuning"
 )
 
 
@@ -140,7 +140,7 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("what", nargs="*", default=["poses"], help=f"any of {EVALUATIONS} (default: poses)")
     evaluate.add_argument("--split", choices=("test", "validation"), default="test")
     evaluate.add_argument(
-        "--sheets", type=Path, metavar="DIR", help="for the contact sheets of real, and the plot of contours"
+        "--sheets", type=Path, metavar="DIR", help="for the pictures of real, real-volumes and contours"
     )
 
     benchmark = commands.add_parser("benchmark", help="time every stage beside the paper's pipeline written plainly")
