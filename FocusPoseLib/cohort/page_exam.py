@@ -65,4 +65,4 @@ def exam_section(row: dict[str, Any], report: Mapping[str, Any], pictures: Mappi
         caption = element("figcaption", "The planes in 3D")
         charts.append(element("figure", caption, _image(pictures[PLANES], "The planes in 3D", 1)))
     findings = element("div", figures_table(report), element("div", *charts, class_="charts"), class_="findings")
-    return _section(row, warnings, _clips(report, pictures), findings)
+    return _section(row, warnings, element("div", _clips(report, pictures), findings, class_="exam"))

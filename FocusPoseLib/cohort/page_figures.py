@@ -6,6 +6,7 @@ from typing import Any
 from FocusPoseLib.cohort.markup import Markup, element, joined
 from FocusPoseLib.estimation.figures import SHOWN_FIGURES, SIMPSON, Figure
 
+Wording = Callable[[Figure, Any], str]
 _STRAINS = ("gls_percent", "gcs_percent")
 
 
@@ -22,12 +23,12 @@ def _label(figure: Figure, report: Mapping[str, Any]) -> str:
 
 
 def _table(report: Mapping[str, Any], figures: Sequence[Figure]) -> Markup:
-    Wording = Callable[[Figure, Any], str]
+    automatic, is_changed = report.get("automatic"), report["corrected"] or report.get("rejected_views")
     offered: dict[str, tuple[Mapping[str, Any] | None, Wording]] = {
         "Value": (report["measurements"], Figure.text),
         "90% interval": (report["intervals"], span_text),
         "SD over beats": (report.get("beat_spreads"), lambda figure, spread: f"{spread:.{max(figure.digits, 1)}f}"),
-        "Automatic": ((report.get("automatic") or {}).get("measurements"), Figure.text),
+        "Automatic": (automatic["measurements"] if automatic and is_changed else None, Figure.text),
         "ASE 2015 range": (report.get("reference_ranges"), span_text),
     }
     columns = {

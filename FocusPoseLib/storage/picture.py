@@ -43,7 +43,8 @@ def _planes_tile(result: Result) -> Image.Image:
             continue
         starts = camera.apply(screen.to_mm([(0, 0), (1, 0), (0, 1)]))
         depths = -starts[:, 2] / camera.normal[2]
-        grey = _resampled(record.image, record.grid.to_pixels((starts + np.outer(depths, camera.normal))[:, :2]))
+        corners = result.placement.grid(view).to_pixels((starts + np.outer(depths, camera.normal))[:, :2])
+        grey = _resampled(record.image, corners)
         first, right, below = depths.tolist()
         depth = first + columns * (right - first) + rows[:, None] * (below - first)
         shown = (np.asarray(grey) > 0) & (depth < nearest)
@@ -79,14 +80,14 @@ class ExamPictures:
 
     def __init__(self, result: Result):
         self._result, self._clips = result, {clip: ClipTiles(result, clip) for clip in result.views}
+        self._has_planes = any(map(result.placement.is_placed, result.views))
 
     @cached_property
-    def _planes(self) -> list[Image.Image]:
-        placed = any(map(self._result.placement.is_placed, self._result.views))
-        return [_planes_tile(self._result)] if placed else []
+    def _planes(self) -> Image.Image:
+        return _planes_tile(self._result)
 
     def _bullseyes(self) -> list[Image.Image]:
-        heart = getattr(self._result.measurements, "whole_heart", None)
+        heart = self._result.measurements.whole_heart
         if heart is None or self._result.edits.is_rejected:
             return []
         names = [name for name in SEGMENT_FIGURES if name in heart.segments]
@@ -95,7 +96,11 @@ class ExamPictures:
     def overview(self) -> Image.Image:
         # Those with both phases come first, so that each pair shares a row.
         clips = sorted((tiles.key_frames for tiles in self._clips.values()), key=len, reverse=True)
-        tiles = [*(tile for clip in clips for tile in clip), *self._planes, *self._bullseyes()]
+        tiles = [
+            *(tile for clip in clips for tile in clip),
+            *([self._planes] if self._has_planes else []),
+            *self._bullseyes(),
+        ]
         lines = _footer(self._result)
         picture = _sheet(tiles, _COLUMNS, _FOOTER_LINE * len(lines) + 8)
         for row, line in enumerate(lines, -len(lines)):
@@ -112,6 +117,6 @@ class ExamPictures:
             pictures[KEY_FRAMES.format(clip)] = partial(self._key_frames, clip)
             if record.systole is not None:
                 pictures[BEAT.format(clip)] = self._clips[clip].beat
-        if any(map(self._result.placement.is_placed, self._result.views)):
-            pictures[PLANES] = lambda: self._planes[0]
+        if self._has_planes:
+            pictures[PLANES] = lambda: self._planes
         return pictures

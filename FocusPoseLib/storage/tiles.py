@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from FocusPoseLib.anatomy.labels import CONTOUR_STYLES, Contour
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.geometry.coordinates import FLIP_SIGNS, PixelGrid
-from FocusPoseLib.geometry.views import VIEW_COLOURS, view_of
+from FocusPoseLib.geometry.views import VIEW_COLOURS, VIEW_TABLE, view_of
 from FocusPoseLib.inference.records import KEY_PHASES
 
 TILE = (352, 308)  # across and down
@@ -72,6 +72,13 @@ def _dashed(draw: ImageDraw.ImageDraw, ends: np.ndarray, colour: tuple[float, ..
         draw.line(dash, rgb(colour), 3)
 
 
+def _is_telling(clip: str, other: str) -> bool:
+    """Clips of one view lie nearly in one plane, but for the levels of the short axis. All their lines would hide the
+    heart."""
+    view = view_of(other)
+    return view != view_of(clip) and (other == view or VIEW_TABLE[view].short_axis)
+
+
 def _cut(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(n, 2, 2): the pieces of line in which a mesh crosses the plane z = 0."""
     above = (vertices[:, 2] > 0)[faces]
@@ -128,9 +135,8 @@ class ClipTiles:
             line, colour = placement.line((self._clip, other)), VIEW_COLOURS[view_of(other)]
             if line.set_by_user and line.points is not None:
                 draw.line(self._to_tile(line.points).ravel().tolist(), rgb(colour), 5)
-            # Two clips of one view lie nearly in one plane, so where they cross says nothing.
-            is_telling = view_of(other) != view_of(self._clip) and all(map(placement.is_placed, (self._clip, other)))
-            if line.crossing is not None and is_telling:
+            is_shown = line.set_by_user or _is_telling(self._clip, other)
+            if line.crossing is not None and is_shown and all(map(placement.is_placed, (self._clip, other))):
                 _dashed(draw, self._to_tile(line.crossing), colour)
 
     def _key_frame(self, phase: str, frame: int) -> Image.Image:

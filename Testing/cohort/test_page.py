@@ -1,6 +1,7 @@
 import json
 import shutil
 import zipfile
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -95,6 +96,18 @@ def test_every_picture_loads_and_the_users_words_stay_words(saved, tmp_path, sho
     assert page.locator("li").all_text_contents() == [f"Rejected: mass_g: {MARKUP}", MARKUP]
 
 
+def test_a_dozen_clips_fit_a_wide_screen_and_a_narrow_one(saved, tmp_path, show):
+    entry, clips = json.loads((saved / "result.json").read_bytes())["views"]["A4C"], [f"A4C_{n}" for n in range(2, 14)]
+    add_exam(saved, tmp_path / "exam", views=dict.fromkeys(clips, entry))
+    for clip, ending in product(clips, (".jpg", "_beat.jpg")):
+        shutil.copy(saved / f"page_A4C{ending}", tmp_path / f"exam/page_{clip}{ending}")
+    page = show()
+    for width in (1440, 400):
+        page.set_viewport_size({"width": width, "height": 900})
+        edges = page.locator(".clips figure").evaluate_all("all => all.map(each => each.getBoundingClientRect().right)")
+        assert len(edges) == 12 and max(edges) < width
+
+
 def test_the_beat_plays_at_the_hearts_rate_until_it_is_stopped(saved, tmp_path, show):
     add_exam(saved, tmp_path / "exam", {"heart_rate_bpm": 120})
     page = show()
@@ -114,6 +127,7 @@ def test_an_exam_shows_what_qualifies_its_figures_and_its_curves_and_segments(sa
         saved,
         tmp_path / "exam",
         {"ef_percent": 48.2, "tapse_mm": None, "gls_percent": -15.0},
+        automatic={"measurements": {"ef_percent": 61}},
         intervals={"ef_percent": [15.1, 81.9]},
         beat_spreads={"ef_percent": 3.21},
         reference_ranges={"ef_percent": [52, 72], "edv_ml": [None, 224]},
@@ -123,7 +137,7 @@ def test_an_exam_shows_what_qualifies_its_figures_and_its_curves_and_segments(sa
     )
     section = show().locator("section")
     rows = {row.locator("th").text_content(): row for row in section.locator("tbody tr").all()}
-    assert rows["EF"].locator("td").all_text_contents() == ["48%", "15 to 82", "3.2", "52 to 72"]
+    assert rows["EF"].locator("td").all_text_contents() == ["48%", "15 to 82", "3.2", "61%", "52 to 72"]
     assert rows["EDV"].locator("td").last.text_content() == "up to 224" and "TAPSE" not in rows
     for words in ("Withheld: no view shows the RV. TAPSE", "not speckle tracking", "seconds from end-diastole"):
         assert words in section.text_content()
