@@ -8,7 +8,16 @@ from FocusPoseLib.cohort.markup import Markup, element, joined
 from FocusPoseLib.cohort.page_figures import span_text
 from FocusPoseLib.estimation.figures import FIGURES, Figure
 
-_IN_TABLE = ("ef_percent", "edv_ml", "esv_ml", "gls_percent", "la_volume_ml", "rv_edv_ml", "rv_fac_percent", "lvidd_mm")
+_IN_TABLE = (
+    "ef_percent",
+    "edv_ml",
+    "esv_ml",
+    "gls_percent",
+    "la_volume_ml",
+    "rv_lv_ratio",
+    "rv_fac_percent",
+    "lvidd_mm",
+)
 Row = Mapping[str, Any]
 
 
@@ -46,7 +55,9 @@ def _table_row(row: Row, figures: Sequence[Figure]) -> Markup:
 def exams_table(rows: Sequence[Row]) -> Markup:
     figures = [FIGURES[name] for name in _IN_TABLE if any(row.get(name) is not None for row in rows)]
     titles = [element("th", element("button", title)) for title in ("Exam", "State", "Placement", "Views")]
-    titles += [element("th", element("button", f"{each.label} ({each.unit})")) for each in figures]
+    titles += [
+        element("th", element("button", each.label, f" ({each.unit})" if each.unit else None)) for each in figures
+    ]
     table = element(
         "table", element("thead", element("tr", *titles)), element("tbody", *(_table_row(row, figures) for row in rows))
     )

@@ -136,7 +136,7 @@ def _cine_tables(cines: dict[int, Written], models: Models, output: Path) -> Ite
         "PLAX alone to contours and calipers in every frame": lambda: analyse(plax, models=models),
         "Solve after moving a line": lambda: result.with_line(("A4C", "A2C"), line).placement.solution,
         "Refit ED and ES after that": lambda: result.with_line(("A4C", "A2C"), line).measurements.intervals,
-        "Save a result folder": lambda: save_result(replace(result), output / "saved"),
+        "Save a result folder": lambda: save_result(result, output / "saved"),
         "Load it": lambda: load_result(output / "saved"),
     }
     rows = [[name, _milliseconds(work, 5)] for name, work in stages.items()]
