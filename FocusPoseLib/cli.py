@@ -23,7 +23,7 @@ TRAINABLE = (
 )
 EVALUATIONS = (
     "poses, views, corrections, border-points, nudges, mistraced, triplet-choice, volumes, contours, calipers, "
-    "recognition, landmarks, phase, scale, masking, real, real-volumes, consistency, fine-tuning"
+    "recognition, landmarks, phase, scale, masking, real, real-volumes, consistency, own-heart, fine-tuning"
 )
 
 
@@ -62,6 +62,9 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("exams", nargs="+", type=Path, metavar="EXAM", help="a folder or a single file")
     run.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     run.add_argument("--method", choices=("joint", "triplets"), default="joint")
+    run.add_argument(
+        "--heart", type=Path, metavar="LABEL_MAP", help="the patient's own heart from CT or MRI, to place the views in"
+    )
     run.add_argument("--number-exams", action="store_true", help="replace folder and file names by numbers")
     run.add_argument("--workers", type=_positive, metavar="N", help="processes to use (default: by cores and exams)")
 
@@ -102,9 +105,8 @@ def _parser() -> argparse.ArgumentParser:
     simulate.add_argument("--count", type=_positive, default=1)
     simulate.add_argument("--frames", type=_positive, default=20, help="per clip, at 20 a beat; 1 gives stills")
     simulate.add_argument("--seed", type=int, default=0)
-    simulate.add_argument(
-        "--heart", type=Path, action="append", metavar="LABEL_MAP", help="in place of the shape model"
-    )
+    simulate.add_argument("--heart", type=Path, action="append", metavar="LABEL_MAP", help="a heart to slice as it is")
+    simulate.add_argument("--disease", action="store_true", help="reshape each --heart and give it a random disease")
     simulate.add_argument("--refused", action="store_true", help="add the views that FocusPose should refuse")
 
     sources = argparse.ArgumentParser(add_help=False, parents=[model])

@@ -68,7 +68,7 @@ def _run_exams(paths: list[Path], output: Path, **settings: Any) -> list[Path]:
 
 
 def run(arguments: Namespace) -> int:
-    settings = {name: getattr(arguments, name) for name in ("method", "model", "number_exams", "workers")}
+    settings = {name: getattr(arguments, name) for name in ("method", "model", "number_exams", "workers", "heart")}
     return 0 if _run_exams(arguments.exams, arguments.output, options=_options(arguments), **settings) else 1
 
 
@@ -165,6 +165,16 @@ def inspect(arguments: Namespace) -> int:
     return int(any(row["error"] for row in rows))
 
 
+def _named_hearts(paths: list[Path]) -> dict[str, Any]:
+    from FocusPoseLib.reading.own_heart import read_heart
+
+    names = [path.name.split(".")[0] for path in paths]
+    return {
+        name if names.count(name) == 1 else f"{name}_{number}": read_heart(path)
+        for number, (name, path) in enumerate(zip(names, paths, strict=True), 1)
+    }
+
+
 def simulate(arguments: Namespace) -> None:
     from FocusPoseLib.geometry.views import VIEWS
     from FocusPoseLib.simulation.cohort import Cohort
@@ -173,11 +183,13 @@ def simulate(arguments: Namespace) -> None:
 
     if arguments.frames > MAX_SIMULATED_FRAMES or arguments.seed < 0:
         raise InputError(f"--frames may be at most {MAX_SIMULATED_FRAMES}, and --seed must not be negative")
-    cohort = Cohort.from_files(arguments.heart) if arguments.heart else Cohort.from_shape_model()
+    hearts = _named_hearts(arguments.heart or [])
+    cohort = Cohort(hearts, as_mapped=not arguments.disease) if hearts else Cohort.from_shape_model()
     exams = cohort.exams(arguments.count, arguments.seed, VIEWS + REFUSED_VIEWS * arguments.refused)
     for index, exam in enumerate(tqdm(exams, total=arguments.count, unit="exam", disable=None, leave=False)):
         name = f"simulated_{arguments.seed}_{index:04}"
-        write_exam(exam, arguments.output / name, name, arguments.frames)
+        patient = f"simulated_{exam.patient.heart.source.digest}" if cohort.as_mapped else None
+        write_exam(exam, arguments.output / name, name, arguments.frames, patient=patient)
         print(arguments.output / name)
 
 
@@ -244,6 +256,7 @@ def evaluate(arguments: Namespace) -> None:
         masking,
         mistraced,
         nudges,
+        own_heart,
         poses,
         real,
         real_volumes,
@@ -266,6 +279,7 @@ def evaluate(arguments: Namespace) -> None:
         "nudges": nudges.nudge_tables,
         "mistraced": mistraced.mistraced_tables,
         "triplet-choice": poses.triplet_choice_tables,
+        "own-heart": own_heart.own_heart_tables,
         "volumes": volumes.volume_tables,
         "contours": contours.contour_tables,
         "calipers": calipers.caliper_tables,

@@ -16,9 +16,10 @@ from FocusPoseLib.inference.scales import with_sound_scales
 from FocusPoseLib.inference.selection import Selection, check_one_patient, consider
 from FocusPoseLib.networks.models import Models
 from FocusPoseLib.reading.clip import Clip, open_clip
-from FocusPoseLib.reading.discovery import ExamFiles, find_exams
+from FocusPoseLib.reading.discovery import ExamFiles
 from FocusPoseLib.reading.file_options import body_of
 from FocusPoseLib.reading.options import FileOptions, Options
+from FocusPoseLib.reading.own_heart import GivenHeart, exams_beside, open_heart
 from FocusPoseLib.reading.patient_names import is_named_after_patient
 from FocusPoseLib.storage.numbering import UNNAMED, file_numbers, numbered
 
@@ -49,14 +50,15 @@ def analyse(
     method: str = "joint",
     models: Models | None = None,
     progress: Progress | None = None,
+    heart: GivenHeart = None,
 ) -> Result:
-    """The result for a folder or file that holds one exam."""
-    exams = find_exams([exam])
+    """The result for a folder or file that holds one exam. `heart` is the patient's own, as a label map's path."""
+    exams = exams_beside([exam], heart)
     if len(exams) > 1:
         raise InputError(f"{Path(exam).name} holds {len(exams)} exams; choose one of them, or run them as a cohort")
     if options:
         options.check(exams)
-    result = analyse_sources(exams[0].name, exam_sources(exams[0], options), method, models, progress)
+    result = analyse_sources(exams[0].name, exam_sources(exams[0], options), method, models, progress, heart)
     if not is_named_after_patient(exams[0]):
         return result
     return numbered(result, UNNAMED, file_numbers(exams[0].names))
@@ -68,12 +70,14 @@ def analyse_sources(
     method: str = "joint",
     models: Models | None = None,
     progress: Progress | None = None,
+    heart: GivenHeart = None,
 ) -> Result:
     """`sources` are keyed by the file names that the result will give."""
     if method not in METHODS:
         raise InputError(f"{method!r} is not a method; use {' or '.join(METHODS)}")
     models, progress = models or Models(), progress or (lambda share, task: None)
     body = body_of(source.options for source in sources.values())
+    heart = open_heart(heart)
     models.load()
     selection = Selection()
     for index, (file, source) in enumerate(sources.items()):
@@ -107,6 +111,7 @@ def analyse_sources(
         passed_over=selection.passed_over,
         analysed_by=networks_in(models.folder),
         listed_body=body,
+        heart=heart,
     )
     return result if method == "joint" else by_the_paper(result, models)
 

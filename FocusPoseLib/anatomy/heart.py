@@ -2,26 +2,32 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 from scipy import ndimage
 
 from FocusPoseLib.anatomy.frame import heart_frame
-from FocusPoseLib.anatomy.labels import MapLabel
+from FocusPoseLib.anatomy.labels import CHAMBER_NAMES, MapLabel
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.files import itk_name
 from FocusPoseLib.geometry.coordinates import LPS_TO_RAS
 from FocusPoseLib.geometry.pose import Pose, unit
+
+if TYPE_CHECKING:
+    from SimpleITK import Image
 
 # The box of the heart frame that fields cover, as (x, y, z) corners.
 BOX_LOW = np.array([-114.0, -102.0, -78.0])
 BOX_HIGH = np.array([78.0, 78.0, 132.0])
 FIELD_STEP_MM = 1.5
 MAX_VOXELS = 600**3
+OPEN_VALVE_VOXELS = 100
 GROWN_LV_WALL_MM = 8.5
 GROWN_THIN_WALL_MM = 2.5
 
@@ -64,10 +70,20 @@ class LabelMap:
             image = reader.Execute()
         except RuntimeError as error:
             raise InputError(f"{path.name} cannot be read as a label map") from error
+        return cls.of_image(image)
+
+    @classmethod
+    def of_image(cls, image: Image) -> LabelMap:
+        import SimpleITK as sitk
+
         ijk_to_lps = np.eye(4)
         ijk_to_lps[:3, :3] = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
         ijk_to_lps[:3, 3] = image.GetOrigin()
         return cls(sitk.GetArrayFromImage(image).astype(np.uint8), LPS_TO_RAS @ ijk_to_lps)
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.labels.tobytes() + (self.ijk_to_ras.round(3) + 0.0).tobytes()).hexdigest()[:32]
 
     def points(self, mask: np.ndarray) -> np.ndarray:
         return np.argwhere(mask)[:, ::-1] @ self.ijk_to_ras[:3, :3].T + self.ijk_to_ras[:3, 3]
@@ -97,12 +113,11 @@ class Heart:
 
     @classmethod
     def from_label_map(cls, source: LabelMap) -> Heart:
-        chambers = (MapLabel.LV, MapLabel.RV, MapLabel.LA, MapLabel.RA)
-        missing = [label.name for label in chambers if not (source.labels == label).any()]
+        missing = [label.name for label in CHAMBER_NAMES if not (source.labels == label).any()]
         if missing:
             raise InputError(f"The label map has no {', '.join(missing)} (labels 1, 3, 4 and 5 are LV, RV, LA and RA)")
         label_map = LabelMap(_blood_pools(source.labels), source.ijk_to_ras)
-        centres = {label: label_map.points(label_map.labels == label).mean(axis=0) for label in chambers}
+        centres = {label: label_map.points(label_map.labels == label).mean(axis=0) for label in CHAMBER_NAMES}
         mitral = _valve_between(label_map, MapLabel.LA, MapLabel.LV)
         tricuspid = _valve_between(label_map, MapLabel.RA, MapLabel.RV)
         cavity = label_map.points(label_map.labels == MapLabel.LV)
@@ -121,6 +136,17 @@ class Heart:
         centres = {label: to_heart.apply(centre) for label, centre in centres.items()}
         valves = in_heart(mitral), in_heart(tricuspid), aortic
         return cls(_fields(labels), to_heart.apply(apex), *valves, centres, to_ras, source)
+
+
+def surface_distances(fields: np.ndarray) -> np.ndarray:
+    """From (Field, ...) to the signed distances (Surface, ...) of the surface model."""
+    left, right, outer, _, *sides = fields
+    lv, la, rv, ra = (side / 2 for side in sides)
+    cavity, left_beyond = np.maximum(left, lv), np.maximum(left, -lv)
+    right_parts = np.maximum(right, rv), np.maximum(np.maximum(right, -rv), ra)
+    return np.stack(
+        [cavity, np.minimum(outer, cavity), np.maximum(left_beyond, la), *right_parts, np.maximum(left_beyond, -la)]
+    )
 
 
 def find_apex(cavity: np.ndarray, mitral: np.ndarray) -> np.ndarray:
@@ -142,12 +168,10 @@ def _blood_pools(labels: np.ndarray) -> np.ndarray:
     table = np.arange(256, dtype=np.uint8)
     table[list(pools)] = list(pools.values())
     labels = table[labels]
-    if not (labels == MapLabel.LV_WALL).any():  # in CT blood pools, a shut valve is a gap
-        for ventricle, beyond in (
-            (MapLabel.LV, MapLabel.LA),
-            (MapLabel.LV, MapLabel.AORTA),
-            (MapLabel.RV, MapLabel.RA),
-        ):
+    has_wall = (labels == MapLabel.LV_WALL).any()
+    for ventricle, beyond in ((MapLabel.LV, MapLabel.LA), (MapLabel.LV, MapLabel.AORTA), (MapLabel.RV, MapLabel.RA)):
+        contact = (ndimage.binary_dilation(labels == ventricle) & (labels == beyond)).sum()
+        if not has_wall or contact < OPEN_VALVE_VOXELS:  # in CT's blood pools, a shut valve is a gap
             near_both = [ndimage.binary_dilation(labels == label, iterations=5) for label in (ventricle, beyond)]
             labels[(labels == 0) & near_both[0] & near_both[1]] = beyond
     return labels
@@ -157,7 +181,8 @@ def _valve_between(label_map: LabelMap, upstream: MapLabel, downstream: MapLabel
     before, after = label_map.labels == upstream, label_map.labels == downstream
     touching = label_map.points(ndimage.binary_dilation(before, iterations=2) & after)
     if len(touching) < 20:
-        raise InputError(f"In the label map, {upstream.name} does not touch {downstream.name}")
+        first, second = (CHAMBER_NAMES.get(label, "aorta") for label in (upstream, downstream))
+        raise InputError(f"The {first} does not reach the {second}; check their labels, or close the gap")
     centre = touching.mean(axis=0)
     spreads, axes = np.linalg.eigh(np.cov(touching.T))
     beyond = label_map.points(after)
@@ -216,9 +241,12 @@ def _fields(labels: np.ndarray) -> np.ndarray:
     lv_side = lv - np.minimum(la, aorta)
     left_blood, right_blood = signed_distance(left), signed_distance(right)
     if has_walls:
-        outer, body = cavity | (labels == MapLabel.LV_WALL), labels > 0
+        outer = cavity | (labels == MapLabel.LV_WALL)
     else:
         outer = (lv < GROWN_LV_WALL_MM) & (lv_side < 0) & (right_blood > 0)
+    if (labels == MapLabel.RV_WALL).any():
+        body = labels > 0
+    else:
         # CT also shows the arch and the descending aorta, which lie outside the pericardium.
         near = np.minimum.reduce([lv, rv, la + 25, ra + 10]) < 35
         body = outer | (near & (np.minimum(left_blood, right_blood) < GROWN_THIN_WALL_MM))

@@ -13,12 +13,21 @@ class MapLabel(IntEnum):
     RA = 5
     AORTA = 6
     PULMONARY_ARTERY = 7
+    RV_WALL = 8
     AORTIC_WALL = 11
     MITRAL = 13
     TRICUSPID = 14
     AORTIC = 15
     PULMONARY = 16
     PAPILLARY = 21
+
+
+CHAMBER_NAMES = {
+    MapLabel.LV: "left ventricle",
+    MapLabel.RV: "right ventricle",
+    MapLabel.LA: "left atrium",
+    MapLabel.RA: "right atrium",
+}
 
 
 class Contour(IntEnum):

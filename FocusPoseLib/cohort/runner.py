@@ -18,8 +18,9 @@ from FocusPoseLib.errors import InputError
 from FocusPoseLib.locks import BusyError
 from FocusPoseLib.networks.manifest import read_manifest
 from FocusPoseLib.reading.digests import content_digest
-from FocusPoseLib.reading.discovery import ExamFiles, find_exams
+from FocusPoseLib.reading.discovery import ExamFiles
 from FocusPoseLib.reading.options import FileOptions, Options
+from FocusPoseLib.reading.own_heart import GivenHeart, check_one_heart, exams_beside, open_heart
 from FocusPoseLib.reading.patient_names import is_named_after_patient
 from FocusPoseLib.resources import MODELS
 from FocusPoseLib.storage.folder import load_result, saving
@@ -108,10 +109,14 @@ def run_cohort(
     workers: int | None = None,
     progress: Progress | None = None,
     on_numbered: Callable[[str, str], None] = lambda name, number: None,
+    heart: GivenHeart = None,
 ) -> list[Outcome]:
     """Writes a folder for each exam, summary.csv and report.html. `on_numbered` hears of each folder from an earlier
     run that is numbered though its exam is not in this one."""
-    exams, output, options, model = find_exams(paths), Path(output), options or Options(), Path(model or MODELS)
+    exams, output = exams_beside(paths, heart), Path(output)
+    if heart:
+        check_one_heart(exams)
+    options, model, heart = options or Options(), Path(model or MODELS), open_heart(heart)
     progress = progress or (lambda share, doing: None)
     options.check(exams)
     read_manifest(model)
@@ -127,7 +132,7 @@ def run_cohort(
             on_numbered(name, number)
         for each, folder in zip(claimants, folders, strict=True):
             own = {str(path): given for path in each.exam.files if (given := options.for_file(path)) != FileOptions()}
-            tasks.append(Task(each.exam, each.digests, Options(own), folder, method, model, each.numbered))
+            tasks.append(Task(each.exam, each.digests, Options(own), folder, method, model, each.numbered, heart))
         return _run(tasks, output, workers, progress)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):

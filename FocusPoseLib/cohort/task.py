@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from FocusPoseLib.anatomy.body import Body
+from FocusPoseLib.anatomy.own_heart import OwnHeart
 from FocusPoseLib.cohort.folders import FAILURE, is_numbered
 from FocusPoseLib.cohort.likeness import share_shown
 from FocusPoseLib.errors import InputError
@@ -54,6 +55,7 @@ class Task:
     method: str
     model: Path
     numbered: bool
+    heart: OwnHeart | None = None
 
     @cached_property
     def numbers(self) -> dict[str, str]:
@@ -73,7 +75,7 @@ class Task:
             _digest(digest, view_in_name(path.name), self.options.for_file(path).of_image.given)
             for digest, path in zip(self.digests, self.exam.files, strict=True)
         ]
-        return _digest(sorted(files), self.method)
+        return _digest(sorted(files), self.method, *([self.heart.digest] if self.heart else []))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -93,7 +95,8 @@ def _analyse(task: Task, progress: Progress | None) -> Result:
     from FocusPoseLib.pipeline import analyse_sources, exam_sources
 
     models = _models(task.model, repr(networks_in(task.model)))
-    result = analyse_sources(task.folder.name, exam_sources(task.exam, task.options), task.method, models, progress)
+    sources = exam_sources(task.exam, task.options)
+    result = analyse_sources(task.folder.name, sources, task.method, models, progress, task.heart)
     return replace(numbered(result, task.folder.name, task.numbers), fingerprint=task.fingerprint, inputs=task.digests)
 
 
@@ -137,7 +140,8 @@ def _answers(stored: Result, task: Task) -> bool:
     """Whether it is of these files and settings. One that no run of this format made is known by its pixels."""
     if stored.inputs:
         return stored.fingerprint.startswith(task.request)
-    return stored.method == task.method and share_shown(stored, task.exam.files) == 1
+    is_same_heart = (stored.heart and stored.heart.digest) == (task.heart and task.heart.digest)
+    return stored.method == task.method and is_same_heart and share_shown(stored, task.exam.files) == 1
 
 
 def _bring_up_to_date(task: Task, progress: Progress | None) -> Outcome:

@@ -10,6 +10,7 @@ from itertools import combinations
 import numpy as np
 
 from FocusPoseLib.anatomy.frame import HEART_TO_RAS
+from FocusPoseLib.anatomy.own_heart import OwnHeart
 from FocusPoseLib.anatomy.prior import usual_poses
 from FocusPoseLib.anatomy.surface_model import surface_model
 from FocusPoseLib.estimation.fitting import fit_heart, hand_lines
@@ -45,15 +46,20 @@ class Placement:
     """`automatic` are the lines of the paper's method. Ours are where the fit's planes cross."""
 
     def __init__(
-        self, views: Mapping[str, ViewRecord], automatic: Mapping[Pair, AutomaticLine], edits: Edits, method: str
+        self,
+        views: Mapping[str, ViewRecord],
+        automatic: Mapping[Pair, AutomaticLine],
+        edits: Edits,
+        method: str,
+        heart: OwnHeart | None = None,
     ):
         self.views, self.automatic, self.edits, self.method = views, automatic, edits, method
         self._limits = calibration_of(views)
-        self.to_ras = HEART_TO_RAS
+        self.heart, self.to_ras = heart, heart.to_ras if heart else HEART_TO_RAS
 
     @cached_property
     def fit(self) -> HeartFit:
-        return fit_heart(self.views, self.edits, surface_model())
+        return fit_heart(self.views, self.edits, self.heart.model if self.heart else surface_model())
 
     @cached_property
     def misfits(self) -> list[str]:
@@ -101,8 +107,7 @@ class Placement:
 
     def with_lines(self, edits: Edits) -> Placement:
         """Quick, for the frames of a drag: the planes follow these edits' lines, and the heart stays as it is."""
-        moved, fit = Placement(self.views, self.automatic, edits, self.method), self.fit
-        moved.to_ras = self.to_ras
+        moved, fit = Placement(self.views, self.automatic, edits, self.method, self.heart), self.fit
         moved.fit = replace(fit, solution=solve_poses([fit.without_lines], hand_lines(edits.lines, self._grids)))
         return moved
 
@@ -112,9 +117,9 @@ class Placement:
         return bool(record.predicted or record.contours) or self.fit.standings[view].by_hand >= COUNTS
 
     def is_placed(self, view: str) -> bool:
-        """False while nothing but the textbook ties a view to the others."""
+        """False while nothing but the textbook ties a view to the others, or to the patient's own heart."""
         has_line = any(view in pair and points is not None for pair, points in self.edits.lines.items())
-        return len(self.views) > 1 and (has_line or self._is_seen(view))
+        return (len(self.views) > 1 or self.heart is not None) and (has_line or self._is_seen(view))
 
     def ijk_to_ras(self, view: str) -> np.ndarray:
         """Even a view that is not placed has somewhere to be shown."""
@@ -235,7 +240,7 @@ class Placement:
             f"{view} ({self.views[view].file}) {self.fault(view)}: its pose is a guess and it is not measured"
             for view in self.misfits
         ]
-        if len(self.views) == 1:
+        if len(self.views) == 1 and not self.heart:
             warnings.append("There is only one view, so nothing is placed")
         elif unplaced := [view for view in self.views if not self.is_placed(view)]:
             warnings.append(f"No line ties {', '.join(unplaced)} to another view")

@@ -20,8 +20,8 @@ class PlacementAmongRejected(Placement):
     """Answers from the placement of the kept clips. The others are not placed, and have no lines."""
 
     def __init__(self, views: Mapping[str, ViewRecord], kept: Placement):
-        super().__init__(views, kept.automatic, kept.edits, kept.method)
-        self._kept, self.to_ras = kept, kept.to_ras
+        super().__init__(views, kept.automatic, kept.edits, kept.method, kept.heart)
+        self._kept = kept
 
     @cached_property
     def fit(self) -> HeartFit:

@@ -10,6 +10,7 @@ from itertools import permutations
 import numpy as np
 
 from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
+from FocusPoseLib.anatomy.own_heart import OwnHeart
 from FocusPoseLib.anatomy.segments import SEGMENTS
 from FocusPoseLib.estimation.figures import CALIPERS, FIGURES, SIMPSON, Estimate, figures_from
 from FocusPoseLib.estimation.measurements import Measurements
@@ -165,8 +166,9 @@ class SavedPlacement(Placement):
         edits: Edits,
         method: str,
         saved: Reported,
+        heart: OwnHeart | None = None,
     ):
-        super().__init__(views, automatic, edits, method)
+        super().__init__(views, automatic, edits, method, heart)
         self._saved = saved
 
     @cached_property

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from FocusPoseLib.anatomy.body import Body
+from FocusPoseLib.anatomy.own_heart import OwnHeart
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.estimation import edit_checks
 from FocusPoseLib.estimation.carried_edits import carried_edits, carried_warnings
@@ -61,6 +62,7 @@ class Result:
     earlier: tuple[EarlierFigures, ...] = ()  # under other models, oldest first
     automatic: EarlierFigures | None = None  # what it said before its first correction, under the models of that day
     listed_body: Body = field(default_factory=Body)  # from the options; `edits.body` is what a person typed
+    heart: OwnHeart | None = None  # the patient's own, in whose frame the views are then placed
 
     @property
     def kept(self) -> Result:
@@ -81,8 +83,8 @@ class Result:
         if self.edits.rejected_clips:
             return PlacementAmongRejected(self.views, self.kept.placement)
         if self.saved:
-            return SavedPlacement(self.views, self.lines, self.edits, self.method, self.saved)
-        return Placement(self.views, self.lines, self.edits, self.method)
+            return SavedPlacement(self.views, self.lines, self.edits, self.method, self.saved, self.heart)
+        return Placement(self.views, self.lines, self.edits, self.method, self.heart)
 
     @cached_property
     def measurements(self) -> Measurements:

@@ -20,12 +20,12 @@ def _words(text: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", "".join(letter for letter in letters if not unicodedata.combining(letter)))
 
 
-def _patient_name(path: Path) -> str:
+def _tag(path: Path, keyword: str) -> str:
     try:
         if format_of(path) is not Format.DICOM:
             return ""
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            return str(read_tags(file).get("PatientName") or "")
+            return str(read_tags(file).get(keyword) or "")
     except Exception:  # the file is reported when it is opened
         return ""
 
@@ -52,4 +52,12 @@ def is_named_in(text: str, patient_name: str) -> bool:
 
 def is_named_after_patient(exam: ExamFiles) -> bool:
     text = " ".join([exam.name, *exam.names])
-    return any(is_named_in(text, name) for name in set(map(_patient_name, exam.files)))
+    return any(is_named_in(text, name) for name in {_tag(file, "PatientName") for file in exam.files})
+
+
+def patient_of(exam: ExamFiles) -> tuple[str, ...] | None:
+    """To compare, and never to write. None if no file has a patient's ID."""
+    for file in exam.files:
+        if patient_id := _tag(file, "PatientID").strip():
+            return patient_id, *_words(_tag(file, "PatientName"))
+    return None

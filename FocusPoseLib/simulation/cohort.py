@@ -19,14 +19,13 @@ from FocusPoseLib.anatomy.shape_model import ShapeModel
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.files import replacing
 from FocusPoseLib.geometry.views import VIEWS
-from FocusPoseLib.resources import MODELS
 from FocusPoseLib.simulation.acdc import acdc_patients, acdc_ventricles
 from FocusPoseLib.simulation.bmode import Acquisition
-from FocusPoseLib.simulation.patient import Disease, MeasuredPatient, Patient
+from FocusPoseLib.simulation.patient import Disease, MappedPatient, MeasuredPatient, Patient
 from FocusPoseLib.simulation.probe import Windows, place_probe
 from FocusPoseLib.simulation.scanner import Scanner
 from FocusPoseLib.simulation.steering import steer_probe
-from FocusPoseLib.simulation.ventricles import VENTRICLES_FILE, Ventricles, pack_ventricles, unpack_ventricles
+from FocusPoseLib.simulation.ventricles import Ventricles, pack_ventricles, unpack_ventricles
 
 VALIDATION_HEARTS = ("rodero_06", "rodero_12", "toronto_normal")
 REAL_VENTRICLES_SHARE = 0.7  # the whole hearts are few, but only they have their own valves and outflow tracts
@@ -47,15 +46,12 @@ class Cohort:
     modes: np.ndarray | None = None  # None keeps each heart out of the shape model
     ventricles: dict[str, Ventricles] = field(default_factory=dict)
     training: bool = False  # only then are real ventricles varied
+    as_mapped: bool = False  # no heart is reshaped or given a disease
 
     @classmethod
-    def from_shape_model(cls, non_commercial: bool = False) -> Cohort:
-        """The shipped heart; with `non_commercial`, also some of ACDC's training ventricles inside it."""
-        model, ventricles = ShapeModel.load(), {}
-        if non_commercial:
-            with np.load(MODELS / VENTRICLES_FILE) as stored:
-                ventricles = unpack_ventricles(stored)
-        return cls(dict.fromkeys(["shape model", *ventricles], model.heart), model.modes, ventricles, non_commercial)
+    def from_shape_model(cls) -> Cohort:
+        model = ShapeModel.load()
+        return cls({"shape model": model.heart}, model.modes)
 
     @classmethod
     def from_files(cls, paths: Iterable[Path]) -> Cohort:
@@ -118,6 +114,8 @@ class Cohort:
             )
 
     def patient(self, heart: str, rng: np.random.Generator) -> Patient:
+        if self.as_mapped:
+            return MappedPatient(self.hearts[heart], rng)
         ventricles = self.ventricles.get(heart)
         if ventricles and not self.training:
             return MeasuredPatient(self.hearts[heart], ventricles, rng)

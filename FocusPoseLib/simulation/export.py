@@ -13,7 +13,6 @@ from pydicom.encaps import encapsulate
 
 from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
 from FocusPoseLib.anatomy.calipers import beat_indices
-from FocusPoseLib.anatomy.frame import HEART_TO_RAS
 from FocusPoseLib.files import replacing, write_whole
 from FocusPoseLib.geometry.coordinates import PixelGrid
 from FocusPoseLib.geometry.lines import chord, crossing, sector_outline
@@ -58,7 +57,7 @@ def record(
     return Recording(acquisition, grid, phases, images, BEAT_MS / frames_per_beat)
 
 
-def write_dicom(recording: Recording, path: Path, study: str, quality: int = 85) -> None:
+def write_dicom(recording: Recording, path: Path, study: str, quality: int = 85, patient: str | None = None) -> None:
     frames, (rows, columns) = recording.frames, recording.grid.shape
     region = Dataset()
     region.RegionSpatialFormat = region.RegionDataType = 1
@@ -73,7 +72,7 @@ def write_dicom(recording: Recording, path: Path, study: str, quality: int = 85)
     file.StudyInstanceUID, file.SeriesInstanceUID, file.SOPInstanceUID = (
         uid.generate_uid(entropy_srcs=[study, part]) for part in ("study", "series", path.name)
     )
-    file.PatientName, file.PatientID, file.Modality = "Simulated^Heart", study[:64], "US"
+    file.PatientName, file.PatientID, file.Modality = "Simulated^Heart", (patient or study)[:64], "US"
     file.SequenceOfUltrasoundRegions = [region]
     file.Rows, file.Columns, file.SamplesPerPixel, file.PhotometricInterpretation = rows, columns, 1, "MONOCHROME2"
     file.BitsAllocated, file.BitsStored, file.HighBit, file.PixelRepresentation = 8, 8, 7, 0
@@ -98,7 +97,7 @@ def exam_truth(exam: SimulatedExam, recordings: dict[str, Recording]) -> dict[st
     for view, recording in recordings.items():
         grid = recording.grid
         views[view] = {
-            "ijk_to_ras": grid.ijk_to_ras(HEART_TO_RAS @ poses[view]),
+            "ijk_to_ras": grid.ijk_to_ras(exam.patient.to_ras @ poses[view]),
             "centre_ij": grid.centre_px,
             "ed_frame": recording.frame_at(0),
             "phases": recording.phases,
@@ -118,12 +117,18 @@ def exam_truth(exam: SimulatedExam, recordings: dict[str, Recording]) -> dict[st
 
 
 def write_exam(
-    exam: SimulatedExam, folder: Path, study: str, frames: int = 1, screen: tuple[int, int] = SCREEN
+    exam: SimulatedExam,
+    folder: Path,
+    study: str,
+    frames: int = 1,
+    screen: tuple[int, int] = SCREEN,
+    patient: str | None = None,
 ) -> dict[str, Any]:
-    """One DICOM file per view, its true contours at end-diastole as a PNG, and truth.json."""
+    """One DICOM file per view, its true contours at end-diastole as a PNG, and truth.json. Each study is another
+    patient's, unless `patient` gives an ID."""
     recordings = {view: record(acquisition, frames, screen=screen) for view, acquisition in exam.views.items()}
     for view, recording in recordings.items():
-        write_dicom(recording, folder / f"{view}.dcm", study)
+        write_dicom(recording, folder / f"{view}.dcm", study, patient=patient)
         with replacing(folder / f"{view}_gt.png") as scratch:
             Image.fromarray(recording.acquisition.beams(0).contours(recording.grid.all_mm())).save(scratch)
     truth = exam_truth(exam, recordings)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
-from FocusPoseLib.anatomy.frame import heart_frame
+from FocusPoseLib.anatomy.frame import HEART_TO_RAS, heart_frame
 from FocusPoseLib.anatomy.heart import Field, Heart
 from FocusPoseLib.anatomy.labels import MapLabel
 from FocusPoseLib.anatomy.shape_model import warp_grid
@@ -122,17 +122,21 @@ class Sample:
 class Patient:
     """Maps points of the patient's heart frame back through motion and shape to the source heart."""
 
+    to_ras = HEART_TO_RAS
     _thinnest_wall_mm = 4.5
 
     def __init__(self, heart: Heart, disease: Disease, rng: np.random.Generator, modes: np.ndarray | None = None):
         """`modes` of the shape model add variety; test hearts go without."""
         self.heart, self.disease = heart, disease
-        self._warp = _shape_warp(heart, disease, rng, modes)
-        self._set_frame(_stretch(disease, rng), heart.apex)
+        self._warp, stretch = self._reshaping(rng, modes)
+        self._set_frame(stretch, heart.apex)
         self.scar = (unit(rng.normal(size=3) - (0, 0, 0.7)) * (24, 24, 38)).astype(np.float32)
         self._long_axis_share = rng.uniform(0.2, 0.33)
         self._outer_share = rng.uniform(0.08, 0.17)
         self.surroundings_seed = int(rng.integers(2**31))
+
+    def _reshaping(self, rng: np.random.Generator, modes: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        return _shape_warp(self.heart, self.disease, rng, modes), _stretch(self.disease, rng)
 
     def _set_frame(self, stretch: np.ndarray, apex: np.ndarray) -> None:
         self._linear, self._offset = stretch.astype(np.float32), np.zeros(3, np.float32)
@@ -213,6 +217,19 @@ class Patient:
         np.maximum(right, -outer, out=right)
         np.minimum(hull, outer, out=hull)
         return Sample(material, fields)
+
+
+class MappedPatient(Patient):
+    """At end-diastole, the heart of a label map as it is, and where it is. It contracts normally."""
+
+    _thinnest_wall_mm = 0.0
+
+    def __init__(self, heart: Heart, rng: np.random.Generator):
+        super().__init__(heart, Disease(), rng)
+        self.to_ras = heart.to_ras
+
+    def _reshaping(self, rng: np.random.Generator, modes: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        return np.zeros_like(warp_grid()), np.eye(3)
 
 
 class MeasuredPatient(Patient):

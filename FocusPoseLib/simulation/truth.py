@@ -7,7 +7,7 @@ import numpy as np
 from FocusPoseLib.anatomy.beating_heart import area_mm2, four_chamber_points
 from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
 from FocusPoseLib.anatomy.fields import share_inside
-from FocusPoseLib.anatomy.heart import Valve
+from FocusPoseLib.anatomy.heart import Valve, surface_distances
 from FocusPoseLib.anatomy.lv_wall import (
     CIRCUMFERENTIAL,
     LONGITUDINAL,
@@ -30,13 +30,7 @@ CALIPER_LEVEL = 0.28  # of the way from base to apex: where the mitral leaflets 
 
 def _distances(patient: Patient, points: np.ndarray, phase: float) -> np.ndarray:
     """(Surface, ...) signed distances."""
-    left, right, outer, _, *sides = patient.sample(points, phase).fields
-    lv, la, rv, ra = (side / 2 for side in sides)
-    cavity, left_beyond = np.maximum(left, lv), np.maximum(left, -lv)
-    right_parts = np.maximum(right, rv), np.maximum(np.maximum(right, -rv), ra)
-    return np.stack(
-        [cavity, np.minimum(outer, cavity), np.maximum(left_beyond, la), *right_parts, np.maximum(left_beyond, -la)]
-    )
+    return surface_distances(patient.sample(points, phase).fields)
 
 
 def true_volumes(patient: Patient) -> dict[str, float]:

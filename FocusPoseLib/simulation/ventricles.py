@@ -14,7 +14,6 @@ from torch import Tensor
 
 from FocusPoseLib.anatomy.shape_model import warp_grid
 
-VENTRICLES_FILE = "heart_ventricles.npz"
 COSINES = (18, 16, 17)  # along z, y and x: detail down to about 12 mm
 COSINE_STEP = 0.5  # coefficients are stored as multiples of this, which moves a point by under 0.1 mm
 THINNEST_REAL_WALL_MM = 3.0

@@ -132,6 +132,7 @@ def report(result: Result) -> dict[str, Any]:
         "format": REPORT_FORMAT,
         "exam": result.name,
         "method": result.method,
+        "frame": "heart_map" if result.heart else "usual",
         "verdict": result.placement.verdict,
         "doubt": plain(result.placement.doubt, 1),
         "reviewed": result.edits.reviewed,

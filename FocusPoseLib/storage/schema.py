@@ -9,6 +9,7 @@ from dataclasses import fields
 
 from FocusPoseLib.anatomy.beats import Beat
 from FocusPoseLib.anatomy.body import Body
+from FocusPoseLib.anatomy.own_heart import OwnHeart
 from FocusPoseLib.calibration import Calibration
 from FocusPoseLib.estimation.figures import Estimate
 from FocusPoseLib.estimation.placement import LineState
@@ -200,6 +201,14 @@ EARLIER = record(
     ("review", "review", optional(REVIEW)),
 )
 
+OWN_HEART = record(
+    OwnHeart,
+    ("digest", "digest", TEXT),
+    ("to_ras", "to_ras", POSE),
+    ("surfaces", "surfaces", by_name(ARRAY)),
+    ("curves", "curves", by_name(ARRAY)),
+)
+
 RESULT = record(
     Result,
     ("name", "name", TEXT),
@@ -217,4 +226,5 @@ RESULT = record(
     ("earlier", "earlier", list_of(EARLIER)),
     ("automatic", "automatic", optional(EARLIER)),
     ("listed_body", "listed_body", BODY),
+    ("heart", "heart", optional(OWN_HEART)),
 )

@@ -196,7 +196,7 @@ RECIPES: dict[str, Callable[[Job], None]] = {
     "triplets": train_triplets,
     "calipers": train_calipers,
     "whole-hearts": lambda job: shape_models.make_whole_hearts(job.data_folder, job.output, job.non_commercial),
-    "heart-shape": lambda job: shape_models.make_heart_model(job.data_folder, job.output, job.non_commercial),
+    "heart-shape": lambda job: shape_models.make_heart_model(job.data_folder, job.output),
     "heart-surfaces": lambda job: shape_models.make_surface_model(job.cohort(), job.output),
     "heart-landmarks": lambda job: shape_models.make_landmark_model(job.cohort(), job.output),
     "pose-prior": lambda job: shape_models.make_pose_prior(job.cohort(), job.output),

@@ -4,34 +4,26 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm, trange
+from tqdm import trange
 
 from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
 from FocusPoseLib.anatomy.prior import save_prior
 from FocusPoseLib.anatomy.shape_model import ShapeModel
 from FocusPoseLib.anatomy.surface_model import SURFACE_MODEL_FILE, SurfaceModel
 from FocusPoseLib.resources import MODELS
-from FocusPoseLib.simulation.acdc import acdc_patients, acdc_ventricles
 from FocusPoseLib.simulation.cohort import SPLIT_SEEDS, VALIDATION_HEARTS, Cohort, packed_file
 from FocusPoseLib.simulation.patient import Patient
 from FocusPoseLib.simulation.truth import true_surfaces
-from FocusPoseLib.simulation.ventricles import VENTRICLES_FILE, pack_ventricles
 from FocusPoseLib.training.landmark_curves import curve_examples, learn_landmark_model
 from FocusPoseLib.training.rendering import training_looseness
 
 PATIENTS = 600
 SURFACE_PATIENTS = 900
 LANDMARK_PATIENTS = 600
-SHIPPED_VENTRICLES_STRIDE = 3  # every third patient, since each adds 20 kB to the package
 
 
-def make_heart_model(data: Path, output: Path, non_commercial: bool = True) -> None:
-    model = ShapeModel.from_atlas(data / "hearts" / "atlas", VALIDATION_HEARTS)
-    model.save(output)
-    if non_commercial:
-        patients = acdc_patients(data, "train")[::SHIPPED_VENTRICLES_STRIDE]
-        ventricles = {name: acdc_ventricles(data, name, model.heart) for name in tqdm(patients, disable=None)}
-        np.savez_compressed(output / VENTRICLES_FILE, **pack_ventricles(ventricles))
+def make_heart_model(data: Path, output: Path) -> None:
+    ShapeModel.from_atlas(data / "hearts" / "atlas", VALIDATION_HEARTS).save(output)
 
 
 def make_whole_hearts(data: Path, output: Path, non_commercial: bool = True) -> None:

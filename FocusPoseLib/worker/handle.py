@@ -66,14 +66,19 @@ class WorkerHandle:
         self._send([str(self._packages)] if self._packages else [])
 
     def start(
-        self, name: str, clips: Mapping[str, tuple[process.Origin, FileOptions]], method: str, model: Path
+        self,
+        name: str,
+        clips: Mapping[str, tuple[process.Origin, FileOptions]],
+        method: str,
+        model: Path,
+        heart: process.HeartOrigin = None,
     ) -> None:
         self._drop_job()
         if self.process is None or self.process.poll() is not None:
             self._launch()
         assert self._folder
         job = Path(tempfile.mkdtemp(dir=self._folder.name))
-        process.write_request(job, name, clips, method, model)
+        process.write_request(job, name, clips, method, model, heart)
         self._job, self.progress = job, (0.0, "Starting")
         self._send(str(job))
 

@@ -18,12 +18,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from FocusPoseLib.anatomy.own_heart import OwnHeart
 from FocusPoseLib.errors import InputError
+from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.networks.manifest import read_manifest
 from FocusPoseLib.reading.clip import Clip, clip_from_array, open_clip
 from FocusPoseLib.reading.header import Spacing
 from FocusPoseLib.reading.options import FileOptions
-from FocusPoseLib.storage.archive import pack
+from FocusPoseLib.storage.archive import pack, unpack
 from FocusPoseLib.storage.numbering import numbered
 
 if TYPE_CHECKING:
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     from FocusPoseLib.pipeline import Source
 
 REQUEST, EVENTS, RESULT = "request.json", "events.jsonl", "result.zip"
+SCENE_HEART, STORED_HEART = "segmentation.nrrd", "heart.zip"
 AREAS = "areas.npy"
 CAVITY_CURVE = "cavity curve"  # in place of a method: only trace the one clip's cavity
 
@@ -45,6 +48,7 @@ class Frames:
 
 
 Origin = Path | Frames
+HeartOrigin = Path | bytes | OwnHeart | None  # a file or folder, a NRRD file's content, or a result's heart
 
 
 def open_origin(name: str, origin: Origin) -> Clip:
@@ -54,7 +58,12 @@ def open_origin(name: str, origin: Origin) -> Clip:
 
 
 def write_request(
-    job: Path, name: str, clips: Mapping[str, tuple[Origin, FileOptions]], method: str, model: Path
+    job: Path,
+    name: str,
+    clips: Mapping[str, tuple[Origin, FileOptions]],
+    method: str,
+    model: Path,
+    heart: HeartOrigin = None,
 ) -> None:
     entries = {}
     for number, (file, (origin, options)) in enumerate(clips.items()):
@@ -67,6 +76,13 @@ def write_request(
             entry |= {"pixels": f"{number}.npy", "spacing_mm": origin.spacing_mm, "times_ms": times}
         entries[file] = entry
     request = {"name": name, "clips": entries, "method": method, "model": str(model.absolute())}
+    if isinstance(heart, Path):
+        request["heart"] = str(heart.absolute())
+    elif isinstance(heart, bytes):
+        (job / SCENE_HEART).write_bytes(heart)
+        request["heart"] = str(job / SCENE_HEART)
+    elif heart:
+        (job / STORED_HEART).write_bytes(pack(Result(name, {}, heart=heart), figures=False))
     (job / REQUEST).write_text(json.dumps(request))
 
 
@@ -119,8 +135,14 @@ def _analyse(job: Path) -> None:
     if request["method"] == CAVITY_CURVE:
         _trace_cavity(job, *sources.values(), models=models)
         return
+    heart = unpack(job / STORED_HEART, "heart") if (job / STORED_HEART).exists() else request.get("heart")
     result = analyse_sources(
-        request["name"], sources, request["method"], models, lambda share, task: _tell(job, share=share, task=task)
+        request["name"],
+        sources,
+        request["method"],
+        models,
+        lambda share, task: _tell(job, share=share, task=task),
+        heart,
     )
     # Messages name a file as it is on disk, which may be after the patient where the request's name for it is not.
     on_disk = {Path(entry["path"]).name: file for file, entry in request["clips"].items() if "path" in entry}

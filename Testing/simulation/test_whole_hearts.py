@@ -175,11 +175,3 @@ def test_signed_distances_agree_with_scipy(seed):
     far = ~ndimage.maximum_filter(mask, 7)
     assert signed_distance(mask)[far] == pytest.approx((outside[far] - 0.5) * FIELD_STEP_MM, abs=0.001)
     assert ((signed_distance(mask) < 0) == mask).mean() > 0.95
-
-
-def test_the_shipped_heart_has_real_ventricles_only_on_request(cohort):
-    assert not cohort.ventricles
-    varied = Cohort.from_shape_model(non_commercial=True)
-    ranked = sorted(varied.ventricles, key=lambda name: varied.ventricles[name].ejection_fraction)
-    weak, strong = (true_volumes(varied.patient(ranked[end], np.random.default_rng(0))) for end in (0, -1))
-    assert weak["ef_percent"] < 25 and strong["ef_percent"] > 65

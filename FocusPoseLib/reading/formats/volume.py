@@ -35,7 +35,7 @@ class _Layout:
 def read_header(path: Path) -> Header:
     reader = _reader(path)
     size, layout = reader.GetSize(), _layout(reader, path.name)
-    check_fits_memory(path.name, _pixel_bytes(reader))
+    check_fits_memory(path.name, pixel_bytes(reader))
     across, down = layout.image_axes[:2]
     spacing = (abs(reader.GetSpacing()[across]), abs(reader.GetSpacing()[down]))
     stated = spacing != (1.0, 1.0)  # what writers put when they know no better
@@ -56,7 +56,7 @@ def read_header(path: Path) -> Header:
 def decode(header: Header, indices: Sequence[int]) -> Iterator[np.ndarray]:
     reader = _reader(header.path)
     layout = _layout(reader, header.path.name)
-    _check_nifti_is_whole(header.path, reader)
+    check_nifti_is_whole(header.path, reader)
     image = reader.Execute()
     pixels = sitk.GetArrayViewFromImage(image).reshape(-1, *header.shape, reader.GetNumberOfComponents())
     if layout.frames_are_components:
@@ -73,12 +73,12 @@ def _reader(path: Path) -> sitk.ImageFileReader:
     return reader
 
 
-def _pixel_bytes(reader: sitk.ImageFileReader) -> int:
+def pixel_bytes(reader: sitk.ImageFileReader) -> int:
     value_bytes = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
     return math.prod(reader.GetSize()) * reader.GetNumberOfComponents() * value_bytes
 
 
-def _check_nifti_is_whole(path: Path, reader: sitk.ImageFileReader) -> None:
+def check_nifti_is_whole(path: Path, reader: sitk.ImageFileReader) -> None:
     """ITK reads a NIfTI file that is cut short without complaint."""
     if not reader.HasMetaDataKey("vox_offset"):
         return
