@@ -36,6 +36,9 @@ class Calibration:
 
     # The `ViewRecord.contraction` above which a still is plainly not end-diastole: at least halfway to end-systole.
     most_contraction: float = 0.5
+    # For the stills that tell their phase best: what one in thirty passes at end-diastole, and what one in four does.
+    doubtful_contraction: float = 1.0
+    usual_contraction: float = 1.0
 
     # What the mean of an exam's `chi_squares` usually is. Above it, automatic contours are trusted less.
     usual_chi_square: float = 0.9

@@ -18,7 +18,7 @@ from FocusPoseLib.calibration import Calibration
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.estimation.clip_evidence import clip_evidence
 from FocusPoseLib.estimation.figures import Estimate
-from FocusPoseLib.estimation.plausibility import with_phases_checked
+from FocusPoseLib.estimation.plausibility import tells_its_phase, with_phases_checked
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.evaluation.landmark_truth import ellipses_away
 from FocusPoseLib.evaluation.limits import Samples, holding_factor, refusal_threshold, shared_spread
@@ -47,7 +47,7 @@ RARE_SHAPE_MARGIN = 2.0  # the validation hearts are few, and the rarest shapes 
 def _withholding_nothing(judged: Calibration) -> Calibration:
     floors = ("least_confidence", "least_caliper_confidence")
     ceilings = ["widest_border_mm", "most_chi_square", "widest_caliper_mm"]
-    ceilings += ["most_contraction", "usual_chi_square", "most_shape_chi_square"]
+    ceilings += ["most_contraction", "doubtful_contraction", "usual_chi_square", "most_shape_chi_square"]
     factors = ("degrees_factor", "millimetres_factor", "landmark_factor")
     numbers: dict = dict.fromkeys(floors, 0.0) | dict.fromkeys(ceilings, inf) | dict.fromkeys(factors, 1.0)
     return replace(judged, shared_spreads={}, **numbers)
@@ -124,7 +124,9 @@ def _view_signs(view: str, record: ViewRecord, is_real: bool) -> Iterator[tuple[
         yield "calipers", float(record.caliper_spreads_mm[record.key_frames].mean())
     # A real still's phase is not known, but a beat has an end-diastole somewhere.
     if record.contraction is not None and (record.systole is not None if is_real else record.frame_count == 1):
-        yield "contraction", float(record.contraction.min())
+        least = float(np.nanmin(record.contraction))
+        yield "contraction", least
+        yield "telling contraction", least if tells_its_phase(view, record) else None
 
 
 def _exam_signs(result: Result, sound: Mapping[str, ViewRecord], is_real: bool) -> Iterator[tuple[str, float | None]]:
@@ -157,6 +159,7 @@ def _signs(cases: Sequence[Case], real_exams: Sequence[Result]) -> dict[str, Sam
 
 def with_thresholds(calibration: Calibration, signs: Mapping[str, Samples]) -> Calibration:
     contraction = signs["contraction"].ceiling() if "contraction" in signs else HALFWAY
+    telling = signs.get("telling contraction", Samples([1.0]))
     return replace(
         calibration,
         least_confidence=min(signs["confidence"].floor(), A_GUESS),
@@ -165,6 +168,8 @@ def with_thresholds(calibration: Calibration, signs: Mapping[str, Samples]) -> C
         least_caliper_confidence=min(signs["caliper confidence"].floor(), A_GUESS),
         widest_caliper_mm=signs["calipers"].ceiling(),
         most_contraction=max(contraction, HALFWAY),
+        doubtful_contraction=max(*telling.percentiles(97), HALFWAY),
+        usual_contraction=max(telling.percentiles(75)),
         usual_chi_square=max(signs["mean chi-square"].percentiles(50)),
         most_shape_chi_square=RARE_SHAPE_MARGIN * max(signs["shape"].percentiles(100)),
     )

@@ -56,6 +56,7 @@ def test_a_still_in_systole_gives_no_figures_until_a_person_draws_on_it(three_st
     assert "A4C (A4C) shows the heart in systole, not at end-diastole, so it is not measured" in systolic.warnings
     drawn = systolic.with_calipers(0, three_stills.measurements.calipers(0))
     assert drawn.measurements.figures["lvidd_mm"] == three_stills.measurements.figures["lvidd_mm"]
+    assert not any(seen_at(0.1, 0.8, 0.45).measurements.figures.values())
     mixed = seen_at(0.1, 0.1, 0.9).measurements
     assert mixed.figures["lvidd_mm"] is None and mixed.measured_views == ["A4C", "A2C"]
     assert mixed.figures["simpson_edv_ml"] == three_stills.measurements.figures["simpson_edv_ml"]
