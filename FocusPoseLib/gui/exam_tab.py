@@ -8,6 +8,7 @@ from FocusPoseLib.cohort.review import ReviewQueue
 from FocusPoseLib.gui import desktop
 from FocusPoseLib.gui.clip_list import ClipList
 from FocusPoseLib.gui.installing import networksAreInstalled, offerDecoders
+from FocusPoseLib.gui.own_heart_box import OwnHeartBox
 from FocusPoseLib.gui.watch_box import WatchBox
 from FocusPoseLib.gui.widgets import Action, Controls, column, form, label, page, row
 from FocusPoseLib.networks.manifest import read_manifest
@@ -31,6 +32,7 @@ class ExamTab:
         self._candidates: list[Any] = []
         self.clips = ClipList(logic.session, controls, background, self._watch)
         self.watching = WatchBox(logic.session, controls, self._findCavityCurve)
+        self.ownHeart = OwnHeartBox(logic.session, controls, background)
         self.nodes = qt.QListWidget()
         self.nodes.setSelectionMode(qt.QAbstractItemView.MultiSelection)
         self.picker = column(
@@ -60,8 +62,10 @@ class ExamTab:
                 {
                     "Method": self.method,
                     "Model folder": row(self.model, controls.button("Choose...", self._chooseModel)),
+                    "Patient's own heart": self.ownHeart.heart,
                 }
             ),
+            self.ownHeart.blending,
             row(self.applyButton, self.byHandButton),
             self.busy,
         )
@@ -126,7 +130,7 @@ class ExamTab:
         return news
 
     def _placeByHand(self) -> None:
-        self._session.accept(self._session.requireExam().without_networks(), mayDiscard)
+        self._session.placeByHand(mayDiscard)
         self._onResult()
 
     def _poll(self) -> None:
@@ -139,6 +143,7 @@ class ExamTab:
         worker = self._session.worker
         self.clips.refresh()
         self.watching.refresh()
+        self.ownHeart.refresh()
         self.applyButton.setEnabled(self._session.exam is not None and not worker.is_analysing)
         self.byHandButton.setEnabled(self.applyButton.enabled)
         self.busy.setVisible(worker.is_busy)
@@ -151,3 +156,4 @@ class ExamTab:
         self._poller.stop()
         self.clips.cleanup()
         self.watching.cleanup()
+        self.ownHeart.cleanup()

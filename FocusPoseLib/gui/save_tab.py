@@ -35,6 +35,7 @@ class SaveTab:
 
     def _saveScene(self) -> str | None:
         self._session.requireEditor()
+        self._session.postponed.run()
         if path := desktop.saveScene():
             self._session.markSaved()
             return f"Saved {path.name}"

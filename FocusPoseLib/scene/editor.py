@@ -87,11 +87,14 @@ class Editor:
         storeEdits(self.nodes, self.result, motion=True)
 
     def _show(self, result: Result) -> None:
+        hasMoved = not np.allclose(result.placement.to_ras.matrix, self.result.placement.to_ras.matrix)
         isNewEvidence, self.result = result.views is not self.result.views, result
         if isNewEvidence or not self.nodes.isWhole:
             self.rebuild()
         else:
             self._refresh()
+        if hasMoved:  # onto the patient's own heart, or off it
+            self.display.frameHeart(result)
         self._changed.emit()
 
     def close(self) -> None:

@@ -84,6 +84,12 @@ class ExamLogic(SceneLogic):
         inputs[clip].set_options(replace(inputs[clip].options, **options))
         self.session.changed.emit()
 
+    def setHeart(self, heart: Any) -> None:
+        """The patient's own: a segmentation or label map node, a path, or None. It counts from Apply."""
+        self.session.requireExam()
+        self.session.heart.chosen = Path(heart) if isinstance(heart, str) else heart
+        self.session.changed.emit()
+
     def prepareNetworks(self) -> None:
         """Only the desktop application can install what is missing."""
 
@@ -102,7 +108,7 @@ class ExamLogic(SceneLogic):
 
     def placeByHand(self, discard: bool = False) -> Result:
         """Shows the views without running the networks, ready for lines to be drawn."""
-        self.session.accept(self.session.requireExam().without_networks(), lambda loss: discard)
+        self.session.placeByHand(lambda loss: discard)
         return self.result
 
     def measurements(self) -> dict[str, float | None]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import slicer
 
+from FocusPoseLib.anatomy.own_heart import OwnHeart
 from FocusPoseLib.cohort.review import ResultFolder, ReviewQueue
 from FocusPoseLib.cohort.summary import summary_warning
 from FocusPoseLib.errors import InputError
@@ -17,6 +18,7 @@ from FocusPoseLib.networks.manifest import read_manifest
 from FocusPoseLib.resources import MODELS
 from FocusPoseLib.scene.editor import Editor
 from FocusPoseLib.scene.events import Observers, Postponed, Signal
+from FocusPoseLib.scene.heart_choice import HeartChoice
 from FocusPoseLib.scene.layout import ROLE
 from FocusPoseLib.scene.nodes import ExamNodes
 from FocusPoseLib.scene.ruler import Ruler
@@ -42,6 +44,7 @@ class Session:
         self.review: ReviewQueue | None = None
         self.ruler: Ruler | None = None
         self.watch: Watch | None = None
+        self.heart = HeartChoice()
         self.notice = ""  # a problem with loading a scene, which has no caller to be raised to
         self._savedEdits, self._savedRefits = Edits(), 0
         self._beforeImport: list[Any] | None = None
@@ -90,7 +93,7 @@ class Session:
         if self.editor is not None:
             self.editor.close()
         self.exam = self.editor = self.folder = self.review = None
-        self._savedEdits, self.notice = Edits(), ""
+        self._savedEdits, self.notice, self.heart = Edits(), "", HeartChoice()
         self.changed.emit()
 
     def _open(self, result: Result, savedNodes: Sequence[Any] = ()) -> None:
@@ -157,20 +160,32 @@ class Session:
         read_manifest(folder)
         self.leaveOneView()
         clips = {name: (each.origin, each.options) for name, each in exam.inputs.items()}
-        self.worker.start(exam.name, clips, method, folder)
+        self.worker.start(exam.name, clips, method, folder, self.heart.take(self._presentHeart))
+
+    @property
+    def _presentHeart(self) -> OwnHeart | None:
+        return self.editor.result.heart if self.editor else None
+
+    def placeByHand(self, consent: Consent = refuse) -> None:
+        result = self.requireExam().without_networks()
+        self.worker.cancel()
+        self.accept(replace(result, heart=self.heart.read(self._presentHeart)), consent)
 
     def accept(self, result: Result, consent: Consent = refuse) -> None:
         """Shows a new result for the open exam, with the corrections so far. Undo brings the earlier one back."""
         self.leaveOneView()
         if self.editor is None:
             self._open(result)
-            return
-        result, lost = result.with_edits_of(self.requireEditor().result)
-        loss = f"With these settings, some corrections cannot be kept: {', '.join(lost)}"
-        if lost and not consent(loss):
-            raise InputError(f"{loss}. The earlier result stays")
-        self.editor.edit(lambda earlier: result)
-        self.editor.showViews()
+        else:
+            carried, lost = result.with_edits_of(self.requireEditor().result)
+            loss = f"With these settings, some corrections cannot be kept: {', '.join(lost)}"
+            if lost and not consent(loss):
+                raise InputError(f"{loss}. The earlier result stays")
+            self.editor.edit(lambda earlier: carried)
+        editor = self.requireEditor()
+        if self.heart.attach(editor.display.parent):
+            editor.display.frameHeart(editor.result)
+        editor.showViews()
 
     def startRuler(self, name: str) -> Ruler:
         self.leaveOneView()

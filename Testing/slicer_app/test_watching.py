@@ -17,7 +17,8 @@ def watch(user, file):
 
 def test_key_frames_are_set_on_the_timeline_and_apply_takes_them_and_keeps_corrections(opened, sample):
     record = sample.views["A4C"]
-    opened.logic.edit(lambda result: result.with_line_off(("A4C", "A2C")))
+    apex = {"apex": sample.measurements.landmarks("A4C", "ed")["apex"] + 3}
+    opened.logic.edit(lambda result: result.with_landmarks("A4C", "ed", apex))
     opened.openTab("Exam")
     box, watched = watch(opened, "A4C.dcm")
     assert list(panes(opened.host)) == ["Clip"] and opened.host.view("Clip").picture().any()
@@ -38,7 +39,7 @@ def test_key_frames_are_set_on_the_timeline_and_apply_takes_them_and_keeps_corre
     opened.press("Apply")  # which would fail the test if it asked to discard anything
     opened.waitForApply()
     assert opened.result.views["A4C"].key_frames == [record.frame + 1, record.systole + 1]
-    assert opened.result.edits.lines and "A4C" in panes(opened.host) and opened.session.watch is None
+    assert opened.result.edits.landmarks and "A4C" in panes(opened.host) and opened.session.watch is None
 
 
 def test_a_clip_is_watched_without_pytorch_and_is_never_saved(user, tmp_path):
