@@ -22,8 +22,9 @@ TRAINABLE = (
     "calibration",
 )
 EVALUATIONS = (
-    "poses, views, corrections, border-points, nudges, mistraced, triplet-choice, volumes, contours, calipers, "
-    "recognition, landmarks, phase, scale, masking, real, real-volumes, consistency, own-heart, fine-tuning"
+    "poses, views, further-clips, corrections, border-points, nudges, mistraced, triplet-choice, volumes, contours, "
+    "calipers, recognition, landmarks, phase, scale, masking, real, real-volumes, consistency, steadiness, own-heart, "
+    "fine-tuning"
 )
 
 

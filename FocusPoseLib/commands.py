@@ -253,6 +253,7 @@ def evaluate(arguments: Namespace) -> None:
         calipers,
         consistency,
         contours,
+        further_clips,
         masking,
         mistraced,
         nudges,
@@ -262,6 +263,7 @@ def evaluate(arguments: Namespace) -> None:
         real_volumes,
         recognition,
         reviewed,
+        steadiness,
         stills,
         volumes,
     )
@@ -274,6 +276,7 @@ def evaluate(arguments: Namespace) -> None:
     evaluations = {
         "poses": poses.pose_tables,
         "views": poses.view_tables,
+        "further-clips": further_clips.further_clip_tables,
         "corrections": poses.correction_tables,
         "border-points": border_points.border_point_tables,
         "nudges": nudges.nudge_tables,
@@ -291,6 +294,7 @@ def evaluate(arguments: Namespace) -> None:
         "real": real.real_tables,
         "real-volumes": real_volumes.real_volume_tables,
         "consistency": consistency.consistency_tables,
+        "steadiness": steadiness.steadiness_tables,
         "fine-tuning": adaptation.adaptation_tables,
     }
     if unknown := [name for name in arguments.what if name not in evaluations]:

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import count
 
 from FocusPoseLib.errors import InputError
+from FocusPoseLib.geometry.views import clip_name, view_of
 from FocusPoseLib.inference.records import KEY_PHASES, OTHER_FRAME, Edits, ViewRecord
 
 Clips = Mapping[str, ViewRecord]
@@ -21,6 +23,19 @@ def _new_names(before: Clips, after: Clips) -> dict[str, str]:
         if clip not in names and len(same) == 1:
             names[clip] = same[0]
     return names
+
+
+def under_earlier_names(before: Clips, after: Clips) -> Clips:
+    """A file keeps its name while it stays that view. If the plain name falls free, the best clip takes it."""
+    kept = {new: old for old, new in _new_names(before, after).items() if view_of(old) == view_of(new)}
+    renamed = {}
+    for view in dict.fromkeys(map(view_of, after)):
+        clips = [clip for clip in after if view_of(clip) == view]
+        if view not in kept.values():
+            kept[clips[0]] = view
+        free = (name for number in count(2) if (name := clip_name(view, number)) not in {*kept.values(), *before})
+        renamed |= dict(sorted({kept.get(clip) or next(free): after[clip] for clip in clips}.items()))
+    return renamed
 
 
 def _phase_of(frame: int | None, earlier: str, record: ViewRecord) -> str:

@@ -16,7 +16,7 @@ from FocusPoseLib.anatomy.body import Body
 from FocusPoseLib.anatomy.own_heart import OwnHeart
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.estimation import edit_checks
-from FocusPoseLib.estimation.carried_edits import carried_edits, carried_warnings
+from FocusPoseLib.estimation.carried_edits import carried_edits, carried_warnings, under_earlier_names
 from FocusPoseLib.estimation.figures import FIGURES, Estimate
 from FocusPoseLib.estimation.measurements import Measurements
 from FocusPoseLib.estimation.placement import Placement
@@ -35,6 +35,7 @@ from FocusPoseLib.inference.records import (
     Review,
     ViewRecord,
 )
+from FocusPoseLib.inference.retiming import with_systole
 
 LONGEST_REASON = 200  # characters; it has to fit a cell of the summary
 
@@ -270,6 +271,16 @@ class Result:
             remove=points is None,
         )
 
+    def with_systole(self, view: str, frame: int) -> Result:
+        """Takes another of the shown beat's frames as end-systole. Corrections stay on their frames."""
+        self._require(view)
+        record = with_systole(view, self.views[view], frame)
+        if record is self.views[view]:
+            return self
+        if self.models_changed:
+            warnings.warn(self.models_changed, ModelsChangedWarning, stacklevel=2)
+        return replace(self._unsaved, views={**self.views, view: record}).with_edits_of(self._unsaved)[0]
+
     def with_body(
         self, height_cm: float | None = None, weight_kg: float | None = None, sex: str | None = None
     ) -> Result:
@@ -303,12 +314,14 @@ class Result:
 
     def with_edits_of(self, earlier: Result) -> tuple[Result, list[str]]:
         """Takes over the edits that were drawn on images which this result shows too, and names the rest."""
-        edits, lost = carried_edits(earlier.edits, earlier.views, self.views)
+        views = under_earlier_names(earlier.views, self.views)
+        edits, lost = carried_edits(earlier.edits, earlier.views, views)
         # It is still the exam that a cohort run gave, so the same command must leave it alone.
         result = replace(
             self,
+            views=views,
             edits=edits,
-            automatic=self._automatic_beside(edits),
+            automatic=replace(self, views=views)._automatic_beside(edits),
             fingerprint=earlier.fingerprint,
             inputs=earlier.inputs,
             listed_body=earlier.listed_body.overridden_by(self.listed_body),

@@ -95,7 +95,7 @@ def _automatic(clip: Clip, signs: np.ndarray) -> Timing:
 
 def _in_file(whole: list[Beat], curve: CavityCurve, frames: np.ndarray, period: float | None) -> dict[Beat, Beat]:
     """In the file's frames. A beat lasts until the next end-diastole, or for the last one, the pictures' period."""
-    per_frame = np.ptp(frames) / (len(frames) - 1)
+    per_frame = int(np.ptp(frames)) / (len(frames) - 1)
     diastoles = [beat.diastole for beat in curve.emptyings]
     beats = []
     for beat in whole:

@@ -52,7 +52,7 @@ class Timing:
                 systole=old.systole if systole is None else systole,
             )
             if new.diastole != new.systole:
-                return replace(timing._corrected(old, new, file, alone="beat" in chosen), withheld=None)
+                return replace(timing.corrected(file, old, new), withheld=None)
         if systole is None:
             return Timing(given[0], remarks=(NO_BEAT_THERE,), curve=self.curve)
         if frame is None and (self.withheld or self.diastole == systole):
@@ -74,7 +74,7 @@ class Timing:
             return min(self.all_beats, key=lambda beat: abs(beat.systole - (systole or 0)))
         return min(self.all_beats, key=lambda beat: (beat.systole <= frame, abs(beat.diastole - frame)))
 
-    def _corrected(self, old: Beat, new: Beat, file: str, alone: bool) -> "Timing":
+    def corrected(self, file: str, old: Beat, new: Beat) -> "Timing":
         """The automatic frames err alike in every beat, so all move with the one that is corrected."""
         shifts = new.diastole - old.diastole, new.systole - old.systole
         if old.length and abs(new.systole - new.diastole) >= old.length:
@@ -86,7 +86,7 @@ class Timing:
             beat: replace(beat, diastole=beat.diastole + shifts[0], systole=beat.systole + shifts[1])
             for beat in self.all_beats
         }
-        measured = self.beats if old in self.beats and not alone else (old,)
+        measured = self.beats if old in self.beats else (old,)
         kept = [beat for beat in measured if {moved[beat].diastole, moved[beat].systole} <= {*self.steady}]
         beats = tuple(moved[beat] for beat in kept)
         return replace(self, diastole=new.diastole, beat=new, beats=beats, other_beats=self._without(*kept))
