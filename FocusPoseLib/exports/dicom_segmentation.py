@@ -15,6 +15,7 @@ from FocusPoseLib.anatomy.labels import CONTOUR_STYLES, Contour
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.exports.dicom_identity import PRODUCT, new_series, reference_to, save_in_study
 from FocusPoseLib.exports.kinds import NothingToExport
+from FocusPoseLib.exports.standing import is_trusted
 from FocusPoseLib.inference.records import KEY_PHASES
 from FocusPoseLib.new_files import Writers
 from FocusPoseLib.reading.formats.dicom_layout import stated_frames
@@ -79,9 +80,11 @@ def files(result: Result, sources: Mapping[str, Dataset]) -> Writers:
     series, writers = new_series(SERIES_NUMBER, "contours"), {}
     for (clip, source), phase in product(sources.items(), KEY_PHASES):
         is_one_file = stated_frames(source) >= result.views[clip].frame_count
-        if is_one_file and (labels := result.measurements.contours(clip, phase)) is not None and labels.any():
+        stands = is_trusted(result, clip) or (clip, phase) in result.edits.redrawn
+        labels = result.measurements.contours(clip, phase) if is_one_file and stands else None
+        if labels is not None and labels.any():
             arguments = series | {"instance_number": len(writers) + 1}
             writers[f"dicom/{clip}_{phase}.dcm"] = partial(_write, result, clip, phase, source, arguments)
     if not writers:
-        raise NothingToExport("no clip with contours came from a single DICOM file")
+        raise NothingToExport("no clip with trusted contours came from a single DICOM file")
     return writers

@@ -1,4 +1,4 @@
-"""The parts of the fitted heart that may be handed on."""
+"""The parts of a result that may be handed on."""
 
 from dataclasses import replace
 
@@ -21,6 +21,11 @@ _GO_WITH = {
     "rv_edv_ml": ("rv", "rv_ml"),
     "ra_volume_ml": ("ra", "ra_ml"),
 }
+
+
+def is_trusted(result: Result, clip: str) -> bool:
+    """Whether its automatic contours are."""
+    return not (result.views[clip].withheld or clip in result.placement.misfits)
 
 
 def standing_heart(result: Result) -> WholeHeart | None:

@@ -12,7 +12,7 @@ from FocusPoseLib.estimation.figures import CURVES, FIGURES, SEGMENT_FIGURES, Fi
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.estimation.whole_heart import WholeHeart
 from FocusPoseLib.exports.frame_contours import corrected_frames
-from FocusPoseLib.exports.standing import standing_heart
+from FocusPoseLib.exports.standing import is_trusted, standing_heart
 from FocusPoseLib.files import write_whole
 from FocusPoseLib.inference.records import KEY_PHASES
 from FocusPoseLib.new_files import Writers
@@ -74,7 +74,7 @@ def _segment_rows(heart: WholeHeart) -> Iterator[Row]:
 def _frame_rows(result: Result) -> Iterator[Row]:
     for clip, record in result.kept.views.items():
         keys, corrected = {record.key_frame(phase): phase for phase in KEY_PHASES}, corrected_frames(result, clip)
-        is_used = not (record.withheld or clip in result.placement.misfits)
+        is_used = is_trusted(result, clip)
         has_lvid = clip == "PLAX" and record.is_calibrated and result.stands("lvidd_mm") and result.stands("lvids_mm")
         lvid = result.measurements.lvid_curve if has_lvid else None
         for frame, (phase, beat) in enumerate(zip(record.frame_phases, record.frame_beats, strict=True)):

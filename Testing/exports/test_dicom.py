@@ -128,6 +128,12 @@ def test_a_segmentation_lies_on_its_frame_of_the_source(sample, exported, phase)
     assert "PixelSpacing" not in {element.keyword for element in file.iterall()}
 
 
+def test_contours_that_are_not_trusted_are_not_filed_with_the_study(sample, study, tmp_path):
+    views = {"A4C": sample.views["A4C"], "A2C": replace(sample.views["A2C"], withheld="shows colour flow")}
+    written = export_result(replace(sample, views=views), tmp_path, "dicom-seg", study).files
+    assert [path.name for path in written] == ["A4C_ed.dcm", "A4C_es.dcm"]
+
+
 def test_both_join_the_study_of_the_source_files(sample, study, exported):
     sources = [pydicom.dcmread(path) for path in study.iterdir()]
     files = {path.name: pydicom.dcmread(path) for path in exported.iterdir()}
