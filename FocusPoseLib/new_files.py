@@ -8,7 +8,8 @@ from pathlib import Path
 
 from FocusPoseLib.errors import InputError
 
-Writers = Mapping[str, Callable[[Path], object]]  # by the file's path inside the folder
+Writer = Callable[[Path], object]
+Writers = Mapping[str, Writer]  # by the file's path inside the folder
 
 
 def _require_free(paths: list[Path], folder: Path) -> None:

@@ -11,7 +11,7 @@ LV = SCT.LeftVentricle
 
 class Coded(NamedTuple):
     concept: Code
-    site: Code | None = LV
+    site: Code = LV
     derivation: Code | None = None
 
 

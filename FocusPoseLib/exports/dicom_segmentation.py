@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import highdicom
+import numpy as np
 from highdicom.seg import Segmentation, SegmentDescription
 from pydicom import Dataset, uid
 from pydicom.sr.codedict import codes
@@ -17,7 +18,7 @@ from FocusPoseLib.exports.dicom_identity import PRODUCT, new_series, reference_t
 from FocusPoseLib.exports.kinds import NothingToExport
 from FocusPoseLib.exports.standing import is_trusted
 from FocusPoseLib.inference.records import KEY_PHASES
-from FocusPoseLib.new_files import Writers
+from FocusPoseLib.new_files import Writer, Writers
 from FocusPoseLib.reading.formats.dicom_layout import stated_frames
 
 SERIES_NUMBER = 9002  # after the scanner's own
@@ -59,7 +60,7 @@ def _write(result: Result, clip: str, phase: str, source: Dataset, arguments: di
     still.SOPClassUID = uid.UltrasoundImageStorage
     segmentation = Segmentation(
         [still],
-        result.measurements.contours(clip, phase),
+        np.asarray(result.measurements.contours(clip, phase)),
         "BINARY",
         _segments(result, clip, phase),
         sop_instance_uid=highdicom.UID(),
@@ -77,7 +78,7 @@ def _write(result: Result, clip: str, phase: str, source: Dataset, arguments: di
 
 
 def files(result: Result, sources: Mapping[str, Dataset]) -> Writers:
-    series, writers = new_series(SERIES_NUMBER, "contours"), {}
+    series, writers = new_series(SERIES_NUMBER, "contours"), dict[str, Writer]()
     for (clip, source), phase in product(sources.items(), KEY_PHASES):
         is_one_file = stated_frames(source) >= result.views[clip].frame_count
         stands = is_trusted(result, clip) or (clip, phase) in result.edits.redrawn

@@ -6,11 +6,13 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+from pydicom import Dataset
+
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.exports.kinds import DEFAULT_KINDS, EXPORTS, ExportKind, NothingToExport
 from FocusPoseLib.exports.sources import SourceFolder
-from FocusPoseLib.new_files import write_new_files
+from FocusPoseLib.new_files import Writer, write_new_files
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,10 @@ def export_result(
         return Exported([], {kind.name: "the exam is rejected" for kind in wanted})
 
     @cache
-    def source_tags() -> dict:
+    def source_tags() -> dict[str, Dataset]:
         return (sources if isinstance(sources, SourceFolder) else SourceFolder(sources or "")).dicom_tags(result)
 
-    writers, skipped = {}, {}
+    writers, skipped = dict[str, Writer](), {}
     for kind in wanted:
         files = import_module(f"{__package__}.{kind.writer}").files
         try:
