@@ -5,6 +5,8 @@ from typing import NamedTuple
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
+from FocusPoseLib.estimation.reference_ranges import INDEXED_FROM
+
 LN, SCT, DCM = codes.LN, codes.SCT, codes.DCM
 LV = SCT.LeftVentricle
 
@@ -42,17 +44,7 @@ CODED_FIGURES = {
     "simpson_esv_ml": Coded(LN.LeftVentricularEndSystolicVolume),
     "simpson_ef_percent": Coded(LN.LeftVentricularEjectionFractionByUS),
 }
-CODED_FIGURES |= {
-    indexed: CODED_FIGURES[plain]._replace(derivation=DCM.Indexed)
-    for indexed, plain in {
-        "edv_index_ml_m2": "edv_ml",
-        "esv_index_ml_m2": "esv_ml",
-        "mass_index_g_m2": "mass_g",
-        "la_volume_index_ml_m2": "la_volume_ml",
-        "rv_edv_index_ml_m2": "rv_edv_ml",
-        "ra_volume_index_ml_m2": "ra_volume_ml",
-    }.items()
-}
+CODED_FIGURES |= {name: CODED_FIGURES[plain]._replace(derivation=DCM.Indexed) for name, plain in INDEXED_FROM.items()}
 CODED_SEGMENT_FIGURES = {
     "thickness_mm": LN.Thickness,
     "thickening_percent": LN.PercentThickening,

@@ -44,7 +44,8 @@ def study(tmp_path_factory):
 @pytest.fixture(scope="module")
 def exported(sample, study, tmp_path_factory):
     folder = tmp_path_factory.mktemp("exported")
-    assert not export_result(sample.with_rejection("thin wall", "mass_g"), folder, DICOM, study).skipped
+    result = sample.with_body(180, 80).with_rejection("thin wall", "mass_g")
+    assert not export_result(result, folder, DICOM, study).skipped
     return folder / "dicom"
 
 
@@ -77,8 +78,13 @@ def number(item):
 def test_the_report_holds_each_standing_figure_with_its_code_unit_and_interval(sample, exported):
     report = pydicom.dcmread(exported / "report.dcm")
     found = figures(report)
-    expected = {name: value for name, value in sample.figures.items() if value is not None and name in CODED_FIGURES}
-    del expected["mass_g"]
+    expected = {
+        name: value
+        for name, value in sample.with_body(180, 80).figures.items()
+        if value is not None and name in CODED_FIGURES
+    }
+    del expected["mass_g"], expected["mass_index_g_m2"]
+    assert code(found["edv_index_ml_m2"].MeasuredValueSequence[0].MeasurementUnitsCodeSequence).value == "ml/m2"
     assert {name: number(item) for name, item in found.items()} == pytest.approx(expected, abs=0.006)
     for name, concept, unit in (
         ("edv_ml", "18026-5", "ml"),
