@@ -36,8 +36,9 @@ def corrected_frames(result: Result, clip: str) -> set[int | None]:
 
 
 def traced_frames(result: Result, clip: str) -> list[int]:
-    every = result.views[clip].frame_contours
-    return sorted(_key_contours(result, clip)) if every is None else list(range(len(every.values)))
+    record = result.views[clip]
+    frames = range(len(record.frame_contours.values) if record.frame_contours else 0)
+    return sorted({*filter(record.is_traced, frames), *_key_contours(result, clip)})
 
 
 def contours_of_frames(result: Result, clip: str, frames: Sequence[int]) -> np.ndarray:

@@ -52,6 +52,14 @@ def test_a_long_clip_is_written_in_parts_that_hold_every_frame_once(sample, tmp_
     assert len(parts) == 3 and [frame for items in parts for frame in items] == list(range(record.frame_count))
 
 
+def test_a_frame_that_was_not_traced_is_not_given_as_empty(sample, tmp_path):
+    record = sample.views["A4C"]
+    first = record.frame_contours.values * (np.arange(record.frame_count) < 15)[:, None, None]
+    record = replace(record, frame_contours=OnGrid(first, record.frame_contours.grid))
+    export_result(replace(sample, views={"A4C": record}), tmp_path, "contours")
+    assert set(read_sequence(tmp_path / "A4C_contours.seq.nrrd")) == {*range(15), *record.key_frames}
+
+
 @pytest.mark.parametrize("flip", ["none", "lr", "both"])
 def test_resampled_labels_keep_their_place_and_are_smoother_than_the_nearest_pixels(flip):
     random = np.random.default_rng(len(flip))
