@@ -13,7 +13,6 @@ from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.geometry.views import Pair
 from FocusPoseLib.inference.records import calibration_of
 
-NOTHING_LEFT = "Nothing is left to do. See that the fitted heart lies on the anatomy in every view, then accept"
 # All by judgement. A person may not be able to see every landmark that is asked for.
 ENOUGH_LANDMARKS = 2
 ENOUGH_BORDER_POINTS = 3
@@ -60,8 +59,10 @@ def _border_step(result: Result, clip: str, why: str) -> Step | None:
 def _for_wrong_frames(result: Result) -> Iterator[Step]:
     """These come first, since points that were set in another frame would be lost."""
     for clip, record in result.views.items():
-        if record.withheld and record.frame_count > 1 and (clip, "ed") not in result.edits.redrawn:
-            yield Step(Task.FRAME, clip, f"{clip}: choose its end-diastole, and apply", f"It {record.withheld}")
+        is_guess = clip in result.placement.misfits and not record.beats and "frame" not in record.chosen
+        if (record.withheld or is_guess) and record.frame_count > 1 and (clip, "ed") not in result.edits.redrawn:
+            why = f"It {record.withheld or 'does not fit, and no heartbeat was found in it'}"
+            yield Step(Task.FRAME, clip, f"{clip}: choose its end-diastole, and apply", why)
 
 
 def _for_misfits(result: Result) -> Iterator[Step | None]:
@@ -82,7 +83,7 @@ def _for_untraced(result: Result) -> Iterator[Step | None]:
 
 def _for_retraced(result: Result) -> Iterator[Step | None]:
     for clip in filter(result.measurements.is_retraced, result.views):
-        yield _border_step(result, clip, "Its outline is now the fitted heart's, which the image has yet to confirm")
+        yield _border_step(result, clip, "Its outline now comes from the fitted heart")
 
 
 def _for_missing_figures(result: Result) -> Iterator[Step]:

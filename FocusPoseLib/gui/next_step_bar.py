@@ -2,10 +2,15 @@
 
 from collections.abc import Callable
 
-from FocusPoseLib.estimation.next_steps import NOTHING_LEFT, Step
+import qt
+
+from FocusPoseLib.estimation.next_steps import Step
 from FocusPoseLib.gui.widgets import Controls, column, label, row, say
 from FocusPoseLib.scene.guide import Guide
 from FocusPoseLib.scene.session import Session
+
+NOTHING_LEFT = "Nothing is left to do"
+BEFORE_ACCEPTING = "See that the fitted heart lies on the anatomy in every view, then accept"
 
 
 class NextStepBar:
@@ -18,8 +23,10 @@ class NextStepBar:
         self.skip = controls.button("Skip", lambda: self._guide.skip(self._steps[0]), "It is right, or cannot be done")
         self.unseen = controls.button("Not visible", lambda: self._guide.passLandmark(), "Go on to the next landmark")
         self.done = controls.button("Done", lambda: self._guide.stop(), "Or right-click in a view")
-        self.widget = row(column(self.text, self.hint), self.go, self.skip, self.unseen, self.done)
-        self.widget.layout().setStretch(0, 1)
+        below = row(self.hint, self.go, self.skip, self.unseen, self.done)
+        below.layout().setStretch(0, 1)
+        self.widget = column(self.text, below)
+        self.widget.setSizePolicy(qt.QSizePolicy.Preferred, qt.QSizePolicy.Maximum)
 
     @property
     def _guide(self) -> Guide:
@@ -44,9 +51,9 @@ class NextStepBar:
             more = len(self._steps) - 1
             text, hint = self._steps[0].text, self._steps[0].why + f". Then {more} more" * bool(more)
         else:
-            text, _, hint = NOTHING_LEFT.partition(". ")
+            text, hint = NOTHING_LEFT, "" if editor.result.edits.review else BEFORE_ACCEPTING
         self.text.setText(text)
-        say(self.hint, "" if editor.result.edits.review and not guide.isClicking else hint)
+        say(self.hint, hint)
         self.go.setVisible(bool(self._steps))
         self.skip.setVisible(bool(self._steps))
         self.unseen.setVisible(bool(guide.awaited))

@@ -10,6 +10,7 @@ import numpy as np
 from FocusPoseLib.anatomy.landmark_words import landmark_words
 from FocusPoseLib.estimation.next_steps import Step, Task, next_steps
 from FocusPoseLib.estimation.result import Result
+from FocusPoseLib.scene import layout
 from FocusPoseLib.scene.events import Signal
 from FocusPoseLib.scene.marks import BORDER_STYLES, keyPhase
 from FocusPoseLib.scene.planes import Plane
@@ -66,7 +67,7 @@ class Guide:
         return f"{border}: click the border where its outline is off", "In any view, and in any order"
 
     def placeLandmarks(self, clip: str, phase: str, names: Sequence[str]) -> None:
-        """The next clicks in that clip set these, in order."""
+        """That clip fills the screen, and the next clicks in it set these, in order."""
         self._start(clip, phase, names)
 
     def addBorderPoints(self, clip: str, phase: str) -> None:
@@ -81,6 +82,8 @@ class Guide:
         planes = [plane] if names else [each for view, each in display.onScreen.items() if view in kept]
         display.pointer.start(planes, self._onLandmarkClick if names else self._onBorderClick, self._onStopped)
         self._frame, self.awaited, self.isClicking = (clip, phase), list(names), True
+        if names:
+            layout.showOneView(self._editor.nodes.scene, clip)
         self._ask()
 
     def _ask(self) -> None:
@@ -110,6 +113,8 @@ class Guide:
                 self.stop()
 
     def _onStopped(self) -> None:
+        if self.awaited:
+            layout.leaveOneView(self._editor.nodes.scene, layout.EXAM_LAYOUT)
         self.awaited, self.isClicking = [], False
         self._changed.emit()
 

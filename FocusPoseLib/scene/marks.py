@@ -18,6 +18,7 @@ from FocusPoseLib.scene.planes import Plane
 
 BORDER_STYLES = {border: CONTOUR_STYLES[SURFACE_LABELS[surface][-1]] for border, surface in BORDERS.items()}
 LANDMARK_COLOUR = (0.5, 1.0, 0.5)
+POINT_SCALE, TAG_SCALE = 1.7, 2.0  # percent of the view; larger ones hide the border that they are set on
 STILL_PX = 1e-3  # the way from pixels to millimetres and back moves a point by less
 
 Change = Callable[[Result], Result]
@@ -40,6 +41,8 @@ class Marks:
         self.border = PointList(nodes[0], plane, observers, self._onBorderMoved, self._onBorderRemoved)
         self.landmarks = PointList(nodes[1], plane, observers, self._onLandmarkMoved, self._onLandmarkRemoved)
         self.border.display.SetGlyphTypeFromString("Circle2D")
+        self.border.display.SetGlyphScale(POINT_SCALE)
+        self.landmarks.display.SetTextScale(TAG_SCALE)
         self.landmarks.display.SetGlyphTypeFromString("Diamond2D")
         self.landmarks.display.SetColor(LANDMARK_COLOUR)
         self.landmarks.display.SetPointLabelsVisibility(True)

@@ -19,10 +19,10 @@ from slicer_app.mistracing import mistraced
 from slicer_app.pictures import ROOT, window_picture
 from slicer_app.user import User
 
-RUNS = {"case005_tamponade": "A4C", "case091_takotsubo": "PLAX"}  # and the view that is mistraced
+RUNS = {"case005_tamponade": "A4C", "case091_takotsubo": "A4C"}  # and the view that is mistraced
 MOST_CLICKS = 12
 ON_ANATOMY_MM = 3.0  # by judgement: a mean gap of a third of the wall's thickness
-ASTRAY_MM = 8.0
+ASTRAY_MM = STRETCH_MM = 8.0
 
 
 class Rescuer:
@@ -79,12 +79,15 @@ class Rescuer:
         return False
 
     def _drag_border(self, clip):
-        """To the middle of the stretch where the fitted heart is furthest off."""
-        anatomy, result = self.anatomy(clip), self.user.result
+        """To the middle of the stretch, of those with no point yet, where the fitted heart is furthest off."""
+        anatomy, result, reach = self.anatomy(clip), self.user.result, STRETCH_MM / self.anatomy(clip).pixel_mm
+        points = result.edits.border_points.get((clip, "ed", "lv"), [])
         true, fitted = anatomy.border(), anatomy.border(result.measurements.section(clip, "ed"))
-        gaps, stretches = KDTree(fitted).query(true)[0], KDTree(true).query_ball_point(true, 8 / anatomy.pixel_mm)
+        for point in (*points, *result.edits.landmarks.get((clip, "ed"), {}).values()):
+            true = true[np.linalg.norm(true - point, axis=1) > reach]
+        gaps, stretches = KDTree(fitted).query(true)[0], KDTree(true).query_ball_point(true, reach)
         place = true[np.argmax([gaps[stretch].mean() for stretch in stretches])]
-        spare = self.user.handles(clip)[len(result.edits.border_points.get((clip, "ed", "lv"), ())) :]
+        spare = self.user.handles(clip)[len(points) :]
         self.clicks.append(f"{clip}: drag a border point")
         self.user.drag(clip, spare[np.linalg.norm(spare - place, axis=1).argmin()], place)
 
