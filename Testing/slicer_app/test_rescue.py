@@ -47,6 +47,7 @@ def test_steps_that_are_done_on_the_clip_open_it(user, sample):
     user.press("Go")
     assert user.message.startswith("Open the exam's folder")
     user.press("Sample")
+    user.waitForClips()
     user.desktop.versions["torch"] = None  # so that no cavity curve is started
     user.press("Go")
     assert user.session.watch.source.name == "A2C.dcm" and list(panes(user.host)) == ["Clip"]
