@@ -56,6 +56,7 @@ _FIXED = 1e-3
 
 @dataclass(frozen=True)
 class _Step:
+    start: State
     state: State
     length: float
     rows: Rows
@@ -67,7 +68,7 @@ class _Step:
 class _Fitter:
     def __init__(self, views: Mapping[str, ViewRecord], edits: Edits, model: SurfaceModel):
         self.clips, self.records, self.model = tuple(views), list(views.values()), model
-        self.limits, self.lines = calibration_of(views), edits.lines
+        self.limits, self.lines = calibration_of(views), dict[Pair, np.ndarray | None]()
         self.evidence: list[ClipEvidence] = [clip_evidence(clip, record, edits) for clip, record in views.items()]
         self.terms = BorderTerms(model, self.evidence), LandmarkTerms(model, self.evidence)
         sound = np.array([np.prod(list(each.doubts.values())) for each in self.evidence])
@@ -180,6 +181,14 @@ class _Fitter:
         self.judge(*linearised[1:])
         return self._stepped(start, *linearised)
 
+    def judged_and_settled(self, state: State) -> _Step:
+        """Clips are judged while they all still count: once one has faded, its points are outliers and pull no more."""
+        # Only a large edit takes more steps than none does, so that a small one cannot change their number.
+        state = self.settled(state, 4 * SETTLED, judge=True).state
+        for _ in range(1 + 2 * (self.suiting.min() < COUNTS)):
+            state = self.step(state).state
+        return self.settled(state, 4 * SETTLED)
+
     def step(self, state: State, slack: float = 1) -> _Step:
         return self._stepped(state, *self._linearised(state, slack))
 
@@ -187,7 +196,7 @@ class _Fitter:
         cost = rest.plus(automatic, self.weights)
         step = cost.step
         if not self.lines:
-            return _Step(state.moved(step), float(step @ cost.hessian @ step), rows, cost)
+            return _Step(state, state.moved(step), float(step @ cost.hessian @ step), rows, cost)
         # Lines are far from linear, so their own solver moves the poses, and all else follows them.
         covariance, unlined = np.linalg.inv(cost.hessian), state.moved(step)
         without_lines, scales = self._solution(unlined, covariance), self._shown(unlined)[1]
@@ -198,7 +207,7 @@ class _Fitter:
         moves *= 1 - fading(_largest_gap_mm(lines, without_lines) / NUDGE_MM, 3)
         follows = covariance[:, self.poses] @ np.linalg.solve(covariance[np.ix_(self.poses, self.poses)], moves)
         length = float((step + follows) @ cost.hessian @ (step + follows))
-        return _Step(unlined.moved(follows), length, rows, cost, without_lines, solution)
+        return _Step(state, unlined.moved(follows), length, rows, cost, without_lines, solution)
 
     def _grids(self, scales: np.ndarray) -> dict[str, PixelGrid]:
         return {
@@ -293,12 +302,14 @@ def _automatic_state(clips: Sequence[tuple[str, ViewRecord]], model: SurfaceMode
 
 
 def fit_heart(views: Mapping[str, ViewRecord], edits: Edits, model: SurfaceModel) -> HeartFit:
-    """Clips are judged while they all still count: once one has faded, its points are outliers and pull no more."""
     fitter, state = _Fitter(views, edits, model), _automatic_state(tuple(views.items()), model)
     if any(each.hand_points for each in fitter.evidence):
         state = fitter.restarted(state)
-    # Only a large edit takes more steps than none does, so that a small one cannot change their number.
-    state = fitter.settled(state, 4 * SETTLED, judge=True).state
-    for _ in range(1 + 2 * (fitter.suiting.min() < COUNTS)):
-        state = fitter.step(state).state
-    return fitter.finished(fitter.settled(state, 4 * SETTLED))
+    last = fitter.judged_and_settled(state)
+    if edits.lines:
+        # They join only for the last step, so that a line which is set where it is shown changes nothing.
+        fitter.lines = dict(edits.lines)
+        last = fitter.step(last.start)
+        if last.length >= 4 * SETTLED:
+            last = fitter.judged_and_settled(last.state)
+    return fitter.finished(last)
