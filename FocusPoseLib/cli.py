@@ -22,7 +22,8 @@ TRAINABLE = (
     "calibration",
 )
 EVALUATIONS = (
-    "poses, views, further-clips, corrections, border-points, nudges, mistraced, triplet-choice, volumes, contours, "
+    "poses, views, further-clips, corrections, border-points, nudges, mistraced, triplet-choice, volumes, "
+    "wall-motion, contours, "
     "calipers, recognition, landmarks, phase, scale, masking, real, real-volumes, consistency, steadiness, own-heart, "
     "fine-tuning"
 )

@@ -266,6 +266,7 @@ def evaluate(arguments: Namespace) -> None:
         steadiness,
         stills,
         volumes,
+        wall_motion,
     )
     from FocusPoseLib.evaluation.trial import Trial
     from FocusPoseLib.networks.models import Models
@@ -284,6 +285,7 @@ def evaluate(arguments: Namespace) -> None:
         "triplet-choice": poses.triplet_choice_tables,
         "own-heart": own_heart.own_heart_tables,
         "volumes": volumes.volume_tables,
+        "wall-motion": wall_motion.wall_motion_tables,
         "contours": contours.contour_tables,
         "calipers": calipers.caliper_tables,
         "recognition": recognition.recognition_tables,

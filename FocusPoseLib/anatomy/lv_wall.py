@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from FocusPoseLib.geometry.pose import unit
 Distances = Callable[[Surface, np.ndarray], np.ndarray]  # signed, at points (phase, ..., 3)
 
 MUSCLE_G_PER_ML = 1.05  # the density of myocardium
+THINNEST_MUSCLE_MM = 4.0  # a thinner place counts for less in its segment, since it is usually the outflow tract
 SPOKES = 36
 _LEVELS = np.linspace(0.13, 0.73, 11)  # of the way from base to apex; above the first lie the valves
 _BASE_FAN, _APEX_FAN = np.linspace(-75, -15, 5), np.linspace(13, 78, 6)  # degrees towards the apex
@@ -125,16 +126,22 @@ class Wall:
         lengths = self.lengths(edges)
         return 100 * (lengths / lengths[0] - 1)
 
-    def segment_figures(self, systole: int | None) -> dict[str, np.ndarray]:
-        """By the names of SEGMENT_FIGURES."""
-        chosen = [0] if systole is None else [0, systole]
-        inner, outer = self.inner[chosen], self.outer[chosen]
-        normals = vertex_normals((inner + outer) / 2, wall_faces())
-        thickness = segment_means(((outer - inner) * normals).sum(axis=-1).T)
-        figures = {"thickness_mm": thickness[:, 0]}
-        if systole is not None:
-            motion = segment_means(((inner[0] - inner[1]) * normals[0]).sum(axis=-1))
+    @cached_property
+    def normals(self) -> np.ndarray:
+        return vertex_normals((self.inner + self.outer) / 2, wall_faces())
+
+    def segment_figures(self) -> dict[str, np.ndarray]:
+        """By the names of SEGMENT_FIGURES, for a wall at end-diastole and, if it beats, end-systole."""
+        across = ((self.outer - self.inner) * self.normals).sum(axis=-1)
+        muscle = np.clip(across.min(axis=0) / THINNEST_MUSCLE_MM, 0.01, 1) ** 2
+
+        def means(values: np.ndarray) -> np.ndarray:
+            return segment_means(values * muscle) / segment_means(muscle)
+
+        figures = {"thickness_mm": means(across[0])}
+        if len(across) > 1:
+            motion = means(((self.inner[0] - self.inner[1]) * self.normals[0]).sum(axis=-1))
             radius = self.lengths(CIRCUMFERENTIAL)[0] / len(_HOOPS) / (2 * np.pi)
             figures |= {"motion_mm": motion, "motion_percent": 100 * motion / radius}
-            figures["thickening_percent"] = 100 * (thickness[:, 1] / np.maximum(thickness[:, 0], 1) - 1)
+            figures["thickening_percent"] = 100 * (means(across[1]) / np.maximum(figures["thickness_mm"], 1) - 1)
         return figures

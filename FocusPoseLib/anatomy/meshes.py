@@ -46,7 +46,15 @@ def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 
 def enclosed_ml(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    return np.linalg.det(vertices[..., faces, :].astype(float)).sum(axis=-1) / 6000
+    first, second, third = (vertices[..., corner, :] for corner in faces.T)
+    return (np.cross(first, second) * third).sum(axis=(-2, -1), dtype=float) / 6000
+
+
+def enclosing(vertices: np.ndarray, faces: np.ndarray, volumes_ml: np.ndarray) -> np.ndarray:
+    """Flat faces cut corners, which loses about 2%. These meshes are scaled to make that good."""
+    centres = vertices.mean(axis=1, keepdims=True)
+    shortfall = volumes_ml / np.maximum(enclosed_ml(vertices - centres, faces), 1e-3)
+    return centres + (vertices - centres) * np.cbrt(shortfall.clip(0.9, 1.1))[:, None, None]
 
 
 def _towards_level(fields: np.ndarray, vertices: np.ndarray, level_mm: float = 0.0) -> np.ndarray:

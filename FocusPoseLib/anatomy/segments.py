@@ -25,3 +25,11 @@ SEGMENTS = (  # segment 1 comes first
     Segment("apex", 3, 0.0, 360.0),
 )
 SEGMENT_NAMES = tuple(segment.name for segment in SEGMENTS)
+
+
+def are_neighbours(first: int, second: int) -> bool:
+    """Whether the segments with these numbers share an edge, or are the same."""
+    one, other = SEGMENTS[first - 1], SEGMENTS[second - 1]
+    between_middles = one.start_degrees - other.start_degrees + (one.span_degrees - other.span_degrees) / 2
+    overlap = (one.span_degrees + other.span_degrees) / 2 - abs((between_middles + 180) % 360 - 180)
+    return overlap >= 0 if one.ring == other.ring else abs(one.ring - other.ring) == 1 and overlap > 0

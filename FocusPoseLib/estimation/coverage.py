@@ -10,7 +10,7 @@ from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.estimation.heart_fit import HeartFit
 
 # By judgement. A view shows several times this much of a chamber or none, so a small change seldom crosses it.
-FEWEST_POINTS = 3  # in one frame: about 25 mm of border
+FEWEST_POINTS = 2.0  # by their shares, near one phase: about 25 mm of border
 NEAR_PHASES = 0.15  # of a beat
 SEGMENT_REACH_MM = 15.0  # from its middle, so a plane that passes along its edge still counts
 
@@ -26,9 +26,7 @@ class Coverage:
         return (borders.surfaces == surface) & (apart < NEAR_PHASES)
 
     def _shows(self, clip: str, surface: Surface) -> bool:
-        borders, near = self.fit.borders[clip], self._near(clip, surface)
-        frames = len(np.unique(borders.phases[near] + borders.beats[near]))
-        return bool(near.sum() >= FEWEST_POINTS * max(frames, 1))
+        return bool(self.fit.borders[clip].shares[self._near(clip, surface)].sum() >= FEWEST_POINTS)
 
     def shows(self, surfaces: Iterable[Surface]) -> bool:
         """Whether one clip shows them all."""

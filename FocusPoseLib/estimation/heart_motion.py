@@ -10,11 +10,12 @@ from FocusPoseLib.anatomy.lv_wall import (
     vertex_segments,
     wall_faces,
 )
-from FocusPoseLib.anatomy.meshes import follow, sphere, wrap
+from FocusPoseLib.anatomy.meshes import enclosing, follow, sphere, wrap
 from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.estimation.coverage import Coverage
 from FocusPoseLib.estimation.figures import reportable
 from FocusPoseLib.estimation.fitted_figures import SYSTOLE, FittedFigures
+from FocusPoseLib.estimation.local_motion import wall_as_traced
 from FocusPoseLib.estimation.timing import Timing
 from FocusPoseLib.estimation.whole_heart import Mesh, WholeHeart
 from FocusPoseLib.geometry.pose import Pose
@@ -31,17 +32,32 @@ _CURVE_FIGURES = {  # a curve is given only if its figure is
 }
 
 
+def _mesh(figures: FittedFigures, surface: Surface, vertices: np.ndarray, faces: np.ndarray, to_ras: Pose) -> Mesh:
+    volumes = figures.heart.volumes_ml(surface)[: len(vertices)]
+    return Mesh.rounded(to_ras.apply(enclosing(vertices, faces, volumes)), faces)
+
+
+def lv_at_rest(figures: FittedFigures, to_ras: Pose) -> tuple[np.ndarray, np.ndarray]:
+    """The inner and outer vertices of the WholeHeart's first phase, without the work of the rest."""
+    wall = figures.key_wall
+    inner, outer = (
+        _mesh(figures, surface, vertices[:1], wall_faces(), to_ras).vertices[0].astype(float)
+        for surface, vertices in ((Surface.LV_INNER, wall.inner), (Surface.LV_OUTER, wall.outer))
+    )
+    return inner, outer
+
+
 def _meshes(figures: FittedFigures, wall: Wall, to_ras: Pose) -> dict[str, Mesh]:
-    meshes = {"lv": (wall.inner, wall_faces()), "lv_wall": (wall.outer, wall_faces())}
-    shown = {
-        name: figures.heart.fields[surface]
-        for name, surface in _OTHER_CHAMBERS.items()
-        if Coverage(figures.fit).shows([surface])
+    meshes = {
+        "lv": _mesh(figures, Surface.LV_INNER, wall.inner, wall_faces(), to_ras),
+        "lv_wall": _mesh(figures, Surface.LV_OUTER, wall.outer, wall_faces(), to_ras),
     }
-    if shown:
-        starts = wrap(np.stack([fields[0] for fields in shown.values()]))
-        meshes |= {name: (follow(shown[name], start), sphere()[1]) for name, start in zip(shown, starts, strict=True)}
-    return {name: Mesh.rounded(to_ras.apply(vertices), faces) for name, (vertices, faces) in meshes.items()}
+    fields = figures.heart.fields
+    starts = wrap(np.stack([fields[surface][0] for surface in _OTHER_CHAMBERS.values()]))
+    for (name, surface), start in zip(_OTHER_CHAMBERS.items(), starts, strict=True):
+        if Coverage(figures.fit).shows([surface]):
+            meshes[name] = _mesh(figures, surface, follow(fields[surface], start), sphere()[1], to_ras)
+    return meshes
 
 
 def _curves(figures: FittedFigures, wall: Wall) -> dict[str, np.ndarray]:
@@ -65,8 +81,8 @@ def _segments(figures: FittedFigures) -> tuple[dict[str, np.ndarray], np.ndarray
     if beats:
         masks["motion_mm"] = masks["motion_percent"] = inner & seen(Surface.LV_INNER, True)
         masks["thickening_percent"] = masks["thickness_mm"] & masks["motion_mm"] & seen(Surface.LV_OUTER, True)
-    values = wall.segment_figures(1 if beats else None)
-    return {name: np.where(masks[name], each, np.nan) for name, each in values.items() if masks[name].any()}, inner
+    values = (wall_as_traced(figures) if beats else wall).segment_figures()
+    return {name: np.where(mask, values[name], np.nan) for name, mask in masks.items() if mask.any()}, inner
 
 
 def whole_heart_of(figures: FittedFigures, timing: Timing | None, to_ras: Pose) -> WholeHeart:

@@ -14,18 +14,19 @@ from FocusPoseLib.estimation.advice import plane_advice
 from FocusPoseLib.estimation.caliper_check import why_no_diameter
 from FocusPoseLib.estimation.clip_evidence import PHASE_OF
 from FocusPoseLib.estimation.figures import CALIPERS, FIGURES, FIT, SIMPSON, Estimate, figures_from, reportable
-from FocusPoseLib.estimation.fitted_figures import NO_BEAT, NO_EMPTYING, NO_SCALE, TOO_VAGUE, FittedFigures
+from FocusPoseLib.estimation.fitted_figures import NO_EMPTYING, NO_SCALE, TOO_VAGUE, FittedFigures
 from FocusPoseLib.estimation.hand_borders import corrected_contours
 from FocusPoseLib.estimation.heart_fit import COUNTS, HeartFit
-from FocusPoseLib.estimation.heart_motion import whole_heart_of
+from FocusPoseLib.estimation.heart_motion import lv_at_rest, whole_heart_of
 from FocusPoseLib.estimation.placement import Placement
 from FocusPoseLib.estimation.sections import landmarks_in_plane, section
 from FocusPoseLib.estimation.simpson import disk_volume_ml
 from FocusPoseLib.estimation.timing import Timing
-from FocusPoseLib.estimation.whole_heart import Mesh, WholeHeart
+from FocusPoseLib.estimation.whole_heart import WholeHeart
 from FocusPoseLib.geometry.views import BIPLANE_VIEWS, view_of
 from FocusPoseLib.inference.records import calibration_of
 
+NO_APICAL_BEAT = "an apical clip shows no beat"
 NO_HEART = "the contours do not make the shape of a heart"
 
 
@@ -121,11 +122,16 @@ class Measurements:
             CALIPERS: None if self.beats else self._calipers_withheld or "no PLAX is measured",
         }
         scaled = {SIMPSON: self._simpson_is_calibrated, CALIPERS: plax and plax.is_calibrated}
+        unmoved = {
+            SIMPSON: NO_EMPTYING if all(self._views[view].beats for view in self.simpson_views) else NO_APICAL_BEAT,
+            CALIPERS: "the calipers do not shorten in systole" if plax and plax.beats else "PLAX shows no beat",
+        }
         reasons = dict(self._fitted.withheld) if self._fitted else {}
         reasons["heart_rate_bpm"] = "no measured clip has frame times through a whole beat"
         for name, figure in figures_from(*lacks).items():
-            unscaled = figure.needs_scale and not scaled.get(figure.source)
-            reasons.setdefault(name, lacks[figure.source] or (NO_SCALE if unscaled else NO_BEAT))
+            if name not in reasons and measured[name] is None:
+                unscaled = figure.needs_scale and not scaled.get(figure.source)
+                reasons[name] = lacks[figure.source] or (NO_SCALE if unscaled else unmoved[figure.source])
         return {name: reason for name, reason in reasons.items() if measured[name] is None}
 
     @cached_property
@@ -136,11 +142,7 @@ class Measurements:
         """The LV's inner and outer vertices in RAS at the nearest phase; see also `faces`. End-diastole is quick."""
         if phase:
             return self.whole_heart.lv_surfaces(phase) if self.whole_heart else None
-        if self._fitted is None:
-            return None
-        wall, to_ras = self._fitted.key_wall, self._placement.to_ras
-        inner, outer = (Mesh.rounded(to_ras.apply(each[0]), self.faces) for each in (wall.inner, wall.outer))
-        return inner.vertices.astype(float), outer.vertices.astype(float)
+        return lv_at_rest(self._fitted, self._placement.to_ras) if self._fitted else None
 
     @property
     def faces(self) -> np.ndarray:
@@ -257,7 +259,10 @@ class Measurements:
             systole = beat.systole if record.beats else None
             if (at_diastole := self._calipers_mm(beat.diastole)) is not None:
                 by_hand = bool({beat.diastole, systole} & set(self._edits.calipers))
-                figures = reportable(beat_indices(at_diastole, self._calipers_mm(systole)), record.is_calibrated)
+                figures = beat_indices(at_diastole, self._calipers_mm(systole))
+                if not by_hand and (figures["fractional_shortening_percent"] or 0) < 0:
+                    figures = beat_indices(at_diastole, None)
+                figures = reportable(figures, record.is_calibrated)
                 rows.append({"diastole": beat.diastole, "systole": systole, "set_by_user": by_hand} | figures)
         return rows
 

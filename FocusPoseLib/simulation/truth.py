@@ -97,7 +97,7 @@ def true_figures(patient: Patient) -> dict[str, Any]:
         "mapse_mm": _descent(patient, _annulus(heart.mitral)),
         "tapse_mm": _descent(patient, _annulus(heart.tricuspid)[:1]),
     }
-    regional: dict[str, Any] = {"segments": wall.segment_figures(1)}
+    regional: dict[str, Any] = {"segments": wall.segment_figures()}
     if patient.disease.akinesia:
         apart = np.linalg.norm(wall.inner[0] - patient.locate(patient.scar[None], 0), axis=1)
         regional["akinetic_segment"] = int(vertex_segments()[np.where(vertex_segments(), apart, np.inf).argmin()])
