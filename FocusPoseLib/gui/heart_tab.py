@@ -13,7 +13,10 @@ from FocusPoseLib.storage.bullseye import bullseye
 SIZE = 360
 METHOD = "Strain and wall motion are those of the fitted surface. They are not speckle tracking."
 UNSEEN = "No plane comes near the grey segments, so they have no value."
-NO_SEGMENTS = "This result has no segment figures. They need a fitted heart, and a beat or a true scale."
+NO_SEGMENTS = (
+    "This result has no segment figures. They need a fitted heart, and a beat or a true scale. "
+    "One from an earlier release gets them when it is fitted again."
+)
 
 
 class HeartTab:

@@ -9,6 +9,7 @@ from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.estimation.fitted_figures import CYCLE_PHASES
 from FocusPoseLib.estimation.next_steps import Step, Task
+from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.gui.borders_tab import BordersTab
 from FocusPoseLib.gui.exam_tab import ExamTab
 from FocusPoseLib.gui.heart_tab import HeartTab
@@ -19,6 +20,7 @@ from FocusPoseLib.gui.review_bar import ReviewBar
 from FocusPoseLib.gui.save_tab import SaveTab
 from FocusPoseLib.gui.widgets import Action, Controls, column, label, row, say, setItems
 from FocusPoseLib.scene.logic import ExamLogic
+from FocusPoseLib.scene.panes import MOST_PANES
 from FocusPoseLib.scene.playback import Playback
 from FocusPoseLib.storage.readouts import VERDICTS, review_text
 
@@ -31,6 +33,7 @@ class Panel:
         controls = Controls(self.attempt)
         background = Controls(lambda action: self.attempt(action, isUsers=False))
         self._pause = background.timer(PAUSE_MS, self._onPause, once=True)
+        self._ranked: Result | None = None  # the one whose pairs the Lines tab lists
         self.status, self.warnings, self.message = label(), label(), label()
         self.review = ReviewBar(logic, controls)
         self.nextStep = NextStepBar(session, controls, self._showTabFor)
@@ -184,12 +187,28 @@ class Panel:
         self.redo.setEnabled(editor is not None and editor.canRedo)
         for index, tab in enumerate(self._tabs):
             self.tabs.setTabEnabled(index, index == 0 or editor is not None)
-            tab.refresh()
+            if tab is self.linesTab and self._pairsMustWait():
+                session.postponed.add(self._refreshPairs)
+            else:
+                tab.refresh()
         self._showTabsHandles()
         self.review.refresh()
         self.nextStep.refresh()
         self._refreshOtherClips()
         self._refreshPhase()
+
+    def _pairsMustWait(self) -> bool:
+        """Ranking the pairs of many clips takes longer than the fit, so it does not come before the figures."""
+        result, listed = self._session.editor.result if self._session.editor else None, self._ranked
+        isEdited = result and listed and result is not listed and result.views is listed.views
+        if result and isEdited and len(result.views) > MOST_PANES:
+            return True
+        self._ranked = result
+        return False
+
+    def _refreshPairs(self) -> None:
+        self._ranked = self._session.editor.result if self._session.editor else None
+        self.linesTab.refresh()
 
     def _refreshPhase(self) -> None:
         playback = self._session.editor.display.playback if self._session.editor else None

@@ -25,7 +25,7 @@ CURSOR_STYLE = (
 def timelinePicture(
     count: int,
     ecg: Ecg | None,
-    areas: np.ndarray | None,
+    cavity: np.ndarray | None,
     timing: Timing | None,
     keys: Mapping[str, int],
     corrected: Collection[int],
@@ -60,9 +60,9 @@ def timelinePicture(
     write(0, ECG_ROWS[0] - 15, f"ECG, from {ecg.source}" if ecg else "No ECG was found", ECG)
     if ecg:
         curve(ecg.frames, ecg.values, ECG_ROWS, ECG)
-    write(0, CAVITY_ROWS[0] - 15, "LV cavity's area" if areas is not None else "No cavity curve yet", CAVITY)
-    if areas is not None:
-        curve(np.arange(len(areas)), areas, CAVITY_ROWS, CAVITY)
+    write(0, CAVITY_ROWS[0] - 15, "Cavity curve" if cavity is not None else "No cavity curve yet", CAVITY)
+    if cavity is not None:
+        curve(np.arange(len(cavity)), cavity, CAVITY_ROWS, CAVITY)
     return np.array(picture)
 
 

@@ -145,7 +145,7 @@ class WatchBox:
             if name in keys
         ]
         sentences += [f"It {remark}." for remark in ((*timing.remarks, timing.withheld) if timing else ()) if remark]
-        sentences += ["Yellow marks the frames that you corrected."] * bool(corrected)
+        sentences += ["Yellow marks the frames that you corrected; those corrections are kept."] * bool(corrected)
         say(self.state, " ".join(sentences))
 
     def cleanup(self) -> None:

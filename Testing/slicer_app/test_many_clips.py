@@ -55,6 +55,7 @@ def test_a_clip_beyond_the_sixth_is_brought_into_view_corrected_played_and_saved
     points = 0.8 * ends + 0.2 * ends[::-1] + 6
     user.click(pair[0], *points)
     np.testing.assert_allclose(user.result.edits.lines[pair], points, atol=2)
+    user.waitUntil(lambda: "corrected" in str(user.rows(user.panel.linesTab.pairs)))
     user.press("ES")
     record = many.views["PSAX_3"]
     shown = slicer.util.arrayFromVolume(user.display.planes["PSAX_3"].volume)[0]

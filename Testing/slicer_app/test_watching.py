@@ -2,7 +2,9 @@ import zipfile
 
 import numpy as np
 import slicer
+from reading.made_files import write_dicom
 
+from FocusPoseLib.inference.inspection import cavity_areas
 from slicer_app.arranging import panes
 
 
@@ -61,3 +63,19 @@ def test_a_clip_is_watched_without_pytorch_and_is_never_saved(user, tmp_path):
     user.press("Automatic")
     user.press("Done")
     assert not watched.source.options.chosen and watched.volume.GetScene() is None and "Clip" not in panes(user.host)
+
+
+def test_one_beat_of_several_is_chosen(user, sample, models, tmp_path):
+    write_dicom(tmp_path / "A4C.dcm", np.tile(sample.views["A4C"].loop.images, (3, 1, 1)), FrameTime=40)
+    user.logic.openExam(tmp_path)
+    source, box = user.session.exam.inputs["A4C.dcm"], user.panel.examTab.watching
+    source.keep_areas(source.options, cavity_areas(source.clip, source.options, models, lambda frames: None))
+    user.waitForClips()
+    user.press("Watch")
+    beats = source.timing.all_beats
+    assert len(source.timing.beats) > 1 and not user.session.worker.is_busy
+    user.choose(box.beat, "Beat 1 only")
+    assert source.options.chosen == {"beat": 1} and source.timing.beats == (beats[1],)
+    assert user.session.watch.frame == beats[1].diastole
+    user.choose(box.beat, "All beats")
+    assert not source.options.chosen
