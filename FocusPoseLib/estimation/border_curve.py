@@ -27,7 +27,9 @@ SAMPLES = 160  # about 1.5 mm apart on an LV
 SMALLEST_CHAMBER_MM2 = 30.0  # less is a slip of the brush
 CLOSEST_POINTS_MM, MOST_POINTS = 2.0, 64  # more say nothing new, and cost by their cube
 FEWEST_TO_DRAW = 4
-POINT_SPREAD_MM = 0.1
+POINT_SPREAD_MM = 1.0  # in the processes, which give the border its shape; the last steps then close the gaps
+NEIGHBOURS = 0.2  # of the way round
+LAST_REACHES = (0.15, 0.1, 0.07, 0.05, 0.03, 0.03)
 CORNER_SPREAD_MM = 2.5  # a tracing's apex and hinges are vague, and forcing them would wrinkle it
 SPREAD_LIMITS_MM = (1.0, 4.0)
 USUAL_SPREAD_MM = 2.0
@@ -206,16 +208,24 @@ class BorderCurve:
         if not len(targets):
             return Bend(np.zeros((SAMPLES, 2)), np.zeros(SAMPLES))
         curve = self._first_guess(points)
-        noise = np.repeat([CORNER_SPREAD_MM, POINT_SPREAD_MM], [fixed.size, len(points)])
         for _ in range(ROUNDS):
             nearest = cdist(points, curve).argmin(axis=1)
             at = np.concatenate([anchors.repeat(2), nearest])
             directions = np.vstack([np.tile(np.eye(2), (len(fixed), 1)), _normals(curve)[nearest]])
+            noise = np.append(np.full(fixed.size, CORNER_SPREAD_MM), self._point_spreads(points, nearest))
             spoken_for = _spoken_for(np.unique(at))
             wide = float(ramp(spoken_for.mean(), *ALL_ROUND))
-            shifts = self._expected_shifts(at, directions, targets, noise, wide)
-            curve = self.samples + shifts
+            curve = self.samples + self._expected_shifts(at, directions, targets, noise, wide)
+        for reach in LAST_REACHES:
+            curve = _drawn_onto(curve, points, reach)
+        shifts = curve - self.samples
         return Bend(shifts, spoken_for)
+
+    def _point_spreads(self, points: np.ndarray, nearest: np.ndarray) -> np.ndarray:
+        """Neighbours that disagree count loosely, or the slope between them would be carried on far beyond both."""
+        moves = points - self.samples[nearest]
+        disagreement = (cdist(moves, moves) * _correlations(NEIGHBOURS)[np.ix_(nearest, nearest)]).max(axis=1)
+        return POINT_SPREAD_MM + disagreement / 2
 
     def _first_guess(self, points: np.ndarray) -> np.ndarray:
         """Points that go all round say where the chamber is, so that none is taken for the opposite wall."""
@@ -236,6 +246,16 @@ class BorderCurve:
             log_odds += np.log([1 - wide] * len(LOCAL) + [wide] * len(WIDE))
         odds = np.exp(log_odds - log_odds.max())
         return np.tensordot(odds / odds.sum(), means + across @ (pulls * directions), 1)
+
+
+def _drawn_onto(curve: np.ndarray, points: np.ndarray, reach: float) -> np.ndarray:
+    """Closes what gaps are left. Each sample moves by an average of those near it, which cannot overshoot."""
+    spans, offsets = np.roll(curve, -1, axis=0) - curve, points[:, None] - curve
+    along = ((offsets * spans).sum(axis=2) / (np.square(spans).sum(axis=1) + 1e-9)).clip(0, 1)
+    gaps = offsets - along[..., None] * spans
+    each, nearest = np.arange(len(points)), np.square(gaps).sum(axis=2).argmin(axis=1)
+    weights = _correlations(reach)[:, (nearest + (along[each, nearest] > 0.5)) % SAMPLES]
+    return curve + weights @ gaps[each, nearest] / np.maximum(weights.sum(axis=1, keepdims=True), 1)
 
 
 def _spoken_for(at: np.ndarray) -> np.ndarray:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import count
 
+import numpy as np
+
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.geometry.views import clip_name, view_of
 from FocusPoseLib.inference.records import KEY_PHASES, OTHER_FRAME, Edits, ViewRecord
@@ -71,10 +73,18 @@ def carried_edits(edits: Edits, before: Clips, after: Clips) -> tuple[Edits, lis
     # A line marks where planes cross, which is the same in every frame.
     lines = {(names[a], names[b]): line for (a, b), line in edits.lines.items() if a in names and b in names}
     lost += [f"the line of {other} in {clip}" for clip, other in edits.lines if not names.keys() >= {clip, other}]
+    # A stroke must not pass for a whole retracing because the automatic contours under it have changed.
+    under = {(clip, phase): before[clip].traced(phase) for clip, phase in edits.contours} | dict(edits.painted_over)
+    painted_over = {
+        (clip, phase): labels
+        for (clip, phase), labels in on_frames({key: under[key] for key in under if key[0] in names}, "").items()
+        if labels is not None and not np.array_equal(labels, after[clip].traced(phase))
+    }
     carried = replace(
         edits,
         lines=lines,
         contours=on_frames(edits.contours, "contours"),
+        painted_over=painted_over,
         border_points=on_frames(edits.border_points, "border points"),
         landmarks=on_frames(edits.landmarks, "landmarks"),
         calipers=edits.calipers if names.get("PLAX") == "PLAX" else {},

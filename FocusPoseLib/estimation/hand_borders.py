@@ -82,8 +82,10 @@ class FrameCorrection:
             )
         shown = expected
         if marks.painted is not None:
-            shown = marks.bent(marks.painted, keep_met=True)[0]
-            self._add_paint(expected, shown)
+            painted = marks.bent(marks.painted, keep_met=True)[0]
+            under = expected if marks.painted_over is None else marks.bent(marks.painted_over, keep_met=True)[0]
+            self._add_paint(expected, under, painted)
+            shown = np.where(painted == under, expected, painted)
         self.overlap = 1.0 if automatic is None else _overlap(automatic == Contour.LV, shown == Contour.LV)
 
     def _hand_borders(self, points: np.ndarray, surface: Surface, shares: np.ndarray) -> Borders:
@@ -96,22 +98,25 @@ class FrameCorrection:
             crowd = np.clip(1 - cdist(points, points) / POINT_GAPS_MM[surface], 0, None).sum(axis=1)
             yield self._hand_borders(points, surface, 1 / crowd)
 
-    def _add_paint(self, expected: np.ndarray, painted: np.ndarray) -> None:
+    def _add_paint(self, expected: np.ndarray, under: np.ndarray, painted: np.ndarray) -> None:
+        """Only what differs from `under` is the person's. There, the `expected` tracing is moved onto it."""
         record = self._marks.record
         for surface in Surface:
-            if np.array_equal(inside(expected, surface), inside(painted, surface)):
+            if np.array_equal(inside(under, surface), inside(painted, surface)):
                 continue
-            old, new = (self._marks.curve(labels, surface) for labels in (expected, painted))
+            old, new = (self._marks.curve(labels, surface) for labels in (under, painted))
+            traced = old if under is expected else self._marks.curve(expected, surface)
             # Where the cavity has no wall around it, its edge is not the wall's outside.
             is_drawn = np.ones(SAMPLES) if new is None or surface != Surface.LV_OUTER else new.lines(Contour.LV_WALL)
             if new is None or not is_drawn.any():
                 self._erased += [surface] if old else []
                 continue
-            if old is not None:
-                shifts, changed = _repainted(old, new)
-                said = is_drawn[KDTree(new.samples).query(old.samples)[1]]
-                self._moves.append(Move(surface, old.samples, shifts * said[:, None], changed, 0 * changed, changed))
             shares = is_drawn * (1 if old is None else _repainted(new, old)[1])
+            if traced is not None:
+                shifts, changed = _repainted(traced, new)
+                said = (is_drawn if traced is old else shares)[KDTree(new.samples).query(traced.samples)[1]]
+                changed *= 1 if traced is old else said
+                self._moves.append(Move(surface, traced.samples, shifts * said[:, None], changed, 0 * changed, changed))
             found = find_borders(new.piece * np.uint8(Contour.LV), record.grid, record.outline)
             points = found.points[found.surfaces == (surface == Surface.LV_OUTER)]
             shares = shares * (POINT_GAPS_MM[int(surface == Surface.LV_OUTER)] / POINT_GAPS_MM[surface])

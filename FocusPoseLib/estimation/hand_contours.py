@@ -15,8 +15,7 @@ from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.anatomy.surface_labels import SURFACE_LABELS
 from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.estimation.border_curve import SAMPLES, Bend, BorderCurve, inside, landmarks_on, ramp, spline_through
-from FocusPoseLib.geometry.coordinates import PixelGrid
-from FocusPoseLib.geometry.outlines import filled
+from FocusPoseLib.geometry.outlines import filled, main_piece
 from FocusPoseLib.inference.records import BORDERS, Edits, ViewRecord
 
 WALL_MM, FADE_MM = 10.0, 20.0  # what lies within a wall's thickness of the cavity moves with it, and the rest less
@@ -33,7 +32,9 @@ def following(samples: np.ndarray, values: np.ndarray, points: np.ndarray) -> np
     return values[nearest] * (1 - ramp(gaps, WALL_MM, WALL_MM + FADE_MM))[:, None]
 
 
-def _warped(labels: np.ndarray, grid: PixelGrid, curve: BorderCurve, bend: Bend) -> np.ndarray:
+def _warped(labels: np.ndarray, record: ViewRecord, curve: BorderCurve, bend: Bend) -> np.ndarray:
+    """The sector stays where it is: nothing is carried across its edge."""
+    grid, sector = record.grid, record.image > 0
     bent = curve.samples + bend.shifts
     moved = grid.to_pixels(bent[bend.shifts.any(axis=1)])
     if not len(moved):
@@ -47,6 +48,7 @@ def _warped(labels: np.ndarray, grid: PixelGrid, curve: BorderCurve, bend: Bend)
     nodes = [np.linspace(first, last + 1, count) for first, last, count in zip(low, high, counts, strict=True)]
     field = following(bent, bend.shifts, grid.to_mm(np.stack(np.meshgrid(*nodes), axis=-1).reshape(-1, 2)))
     field = (grid.to_pixels(field) - grid.origin_px).T.reshape(2, *counts[::-1])
+    field = ndimage.uniform_filter(field, (1, 3, 3))  # or it would tear where two stretches of border are equally near
     across, down = (
         np.clip(1 - np.abs(each[:, None] - node) / (node[1] - node[0]), 0, None)
         for each, node in zip(pixels, nodes, strict=True)
@@ -54,21 +56,26 @@ def _warped(labels: np.ndarray, grid: PixelGrid, curve: BorderCurve, bend: Bend)
     right, below = down @ field @ across.T
     columns = np.rint(pixels[0] - right).astype(int).clip(0, size[0] - 1)
     rows = np.rint(pixels[1][:, None] - below).astype(int).clip(0, size[1] - 1)
-    warped = labels.copy()
-    warped[low[1] : high[1] + 1, low[0] : high[0] + 1] = labels[rows, columns]
+    warped, box = labels.copy(), np.s_[low[1] : high[1] + 1, low[0] : high[0] + 1]
+    warped[box] = np.where(sector[box] & sector[rows, columns], labels[rows, columns], labels[box])
     return warped
 
 
-def _with_surface(labels: np.ndarray, surface: Surface, mask: np.ndarray, before: np.ndarray) -> np.ndarray:
+def _with_surface(labels: np.ndarray, surface: Surface, mask: np.ndarray) -> np.ndarray:
     """What it gives up goes to the nearest neighbour."""
     labels, held = labels.copy(), inside(labels, surface)
-    if (given_up := held & before & ~mask).any():
+
+    if (given_up := held & main_piece(held) & ~mask).any():
         box = ndimage.find_objects((held | mask).view(np.uint8))[0]
         box = tuple(slice(max(side.start - 1, 0), side.stop + 1) for side in box)
         nearest = ndimage.distance_transform_edt(held[box], return_distances=False, return_indices=True)
         labels[box][given_up[box]] = labels[box][tuple(nearest[:, given_up[box]])]
-    labels[mask & ~held & ~(before & (labels > 0) & (surface != Surface.LV_INNER))] = SURFACE_LABELS[surface][-1]
+    labels[mask & ~held] = SURFACE_LABELS[surface][-1]
     return labels
+
+
+def _with_cavity_of(kept: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return np.where((kept == Contour.LV) | (labels == Contour.LV), kept, labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +85,7 @@ class HandMarks:
     record: ViewRecord
     phase: str
     painted: np.ndarray | None
+    painted_over: np.ndarray | None
     points: Mapping[Surface, np.ndarray]
     landmarks: Mapping[str, np.ndarray]
 
@@ -89,13 +97,18 @@ class HandMarks:
             if frame == [clip, phase]
         }
         landmarks = {name: record.grid.to_mm(point) for name, point in edits.landmarks.get((clip, phase), {}).items()}
-        return cls(record, phase, edits.contours.get((clip, phase)), points, landmarks)
+        painted, painted_over = (each.get((clip, phase)) for each in (edits.contours, edits.painted_over))
+        return cls(record, phase, painted, painted_over, points, landmarks)
 
     def all_points(self, surface: Surface) -> np.ndarray:
         return np.vstack([self.points.get(surface, NO_POINTS), *landmarks_on(surface, self.landmarks).values()])
 
     def curve(self, labels: np.ndarray, surface: Surface) -> BorderCurve | None:
         return BorderCurve.of(labels, surface, self.record.grid, self.record.border_spreads_mm.get(self.phase))
+
+    def _yields_to_cavity(self, surface: Surface) -> bool:
+        is_cavity_set = len(self.all_points(Surface.LV_INNER)) > 0
+        return surface == Surface.LV_OUTER or (is_cavity_set and surface != Surface.LV_INNER)
 
     def bent(
         self, labels: np.ndarray, surfaces: tuple[Surface, ...] = ORDER, keep_met: bool = False
@@ -106,26 +119,17 @@ class HandMarks:
             if not len(points := self.all_points(surface)):
                 continue
             if (curve := self.curve(labels, surface)) is None:
-                outline, before = spline_through(points), np.zeros(grid.shape, bool)
+                outline = spline_through(points)
             elif keep_met and curve.meets(points):
                 continue
             else:
                 bend = curve.bend(self.points.get(surface, NO_POINTS), landmarks_on(surface, self.landmarks))
                 bends.append((curve, bend))
-                outline, before = curve.outline(bend), curve.piece
-                if surface == Surface.LV_INNER:
-                    labels = _warped(labels, grid, curve, bend)
-                    before = before | ndimage.binary_dilation(filled(grid.to_pixels(outline), grid.shape), iterations=4)
+                outline = curve.outline(bend)
+                labels = _warped(labels, self.record, curve, bend) if surface == Surface.LV_INNER else labels
             if outline is not None:
-                cavity, labels = (
-                    labels == Contour.LV,
-                    _with_surface(labels, surface, filled(grid.to_pixels(outline), grid.shape), before),
-                )
-                if surface == Surface.LV_OUTER or (
-                    surface != Surface.LV_INNER and len(self.all_points(Surface.LV_INNER))
-                ):
-                    labels[labels == Contour.LV] = Contour.BACKGROUND
-                    labels[cavity] = Contour.LV
+                redrawn = _with_surface(labels, surface, filled(grid.to_pixels(outline), grid.shape))
+                labels = _with_cavity_of(labels, redrawn) if self._yields_to_cavity(surface) else redrawn
         return labels, bends
 
     def contours(self, automatic: np.ndarray | None, surfaces: tuple[Surface, ...] = ORDER) -> np.ndarray | None:

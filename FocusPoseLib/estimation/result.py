@@ -242,7 +242,13 @@ class Result:
         """Replaces the contours at `ed` or `es`, on the file's pixels; None goes back to the automatic ones."""
         self._require_frame(view, phase)
         painted = None if labels is None else edit_checks.checked_labels(labels, view, self.views[view].grid)
-        return self._edited("contours", (view, phase), painted, remove=painted is None)
+        result = self._edited("contours", (view, phase), painted, remove=painted is None)
+        if painted is None:
+            return result._edited("painted_over", (view, phase), None, remove=True)
+        if (view, phase) not in self.edits.contours and self.measurements.is_retraced(view):
+            # What is shown is the fit's own section, which a touch of the brush must not turn into evidence.
+            return result._edited("painted_over", (view, phase), self.measurements.contours(view, phase))
+        return result
 
     def with_border_points(self, view: str, phase: str, points: ArrayLike | None, border: str = "lv") -> Result:
         """The border passes through these (column, row) points, in any order, and no longer through earlier ones."""

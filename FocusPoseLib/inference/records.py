@@ -210,6 +210,8 @@ class Edits:
     rejected_figures: Mapping[str, str] = field(default_factory=dict)  # and why
     # (n, 2) in any order, by view, key phase and one of BORDERS
     border_points: Mapping[tuple[str, str, str], np.ndarray] = field(default_factory=dict)
+    # What each of `contours` was painted over, where that is not the clip's automatic contours
+    painted_over: Mapping[tuple[str, str], np.ndarray] = field(default_factory=dict)
     # By view and key phase, then by name
     landmarks: Mapping[tuple[str, str], Mapping[str, np.ndarray]] = field(default_factory=dict)
     body: Body = field(default_factory=Body)
@@ -228,6 +230,7 @@ class Edits:
             self,
             lines={pair: line for pair, line in self.lines.items() if all(view in clips for view in pair)},
             contours={key: labels for key, labels in self.contours.items() if key[0] in clips},
+            painted_over={key: labels for key, labels in self.painted_over.items() if key[0] in clips},
             border_points={key: points for key, points in self.border_points.items() if key[0] in clips},
             landmarks={key: points for key, points in self.landmarks.items() if key[0] in clips},
             calipers=self.calipers if "PLAX" in clips else {},

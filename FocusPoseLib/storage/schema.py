@@ -124,6 +124,7 @@ EDITS = record(
     Edits,
     ("lines", "lines", by_key(PAIR, optional(POINTS))),
     ("contours", "contours", by_key(PAIR, ARRAY)),
+    ("painted_over", "painted_over", by_key(PAIR, ARRAY)),
     ("border_points", "border_points", by_key(list_of(TEXT), POINTS)),
     ("landmarks", "landmarks", by_key(PAIR, by_name(POINTS))),
     ("calipers", "calipers", by_key(WHOLE, POINTS)),

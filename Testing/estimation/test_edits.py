@@ -77,8 +77,8 @@ def test_a_mask_of_255_is_not_taken_for_contours(plain):
 
 def test_points_follow_their_file_and_frame_into_a_new_run(plain, edited):
     record = plain.views["A4C"]
-    renamed, lost = replace(plain, views={"A4C_2": record}, lines={}).with_edits_of(edited)
-    assert renamed.edits.redrawn == {("A4C_2", "ed"), ("A4C_2", "es")} and not lost
+    renamed, lost = replace(plain, views={"A2C": record}, lines={}).with_edits_of(edited)
+    assert renamed.edits.redrawn == {("A2C", "ed"), ("A2C", "es")} and not lost
     assert replace(plain, views={"A4C": replace(record, file="other.dcm")}, lines={}).with_edits_of(edited)[1] == [
         "the ES la border points of A4C",
         "the ED landmarks of A4C",

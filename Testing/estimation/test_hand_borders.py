@@ -12,6 +12,7 @@ from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.estimation.border_curve import inside
 from FocusPoseLib.estimation.borders import Borders, find_borders
+from FocusPoseLib.estimation.carried_edits import carried_edits
 from FocusPoseLib.estimation.hand_borders import BorderHandle, corrected_borders, corrected_contours
 from FocusPoseLib.evaluation.tables import dice
 from FocusPoseLib.geometry.coordinates import OnGrid, PixelGrid
@@ -119,6 +120,16 @@ def test_points_that_cannot_all_hold_get_a_border_between_them():
     assert miss_mm(after, [(21, 70), (27, 70)]) < 4 and dice(after == Contour.LV, TRACED == Contour.LV) > 0.95
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_wild_or_repeated_points_never_throw_the_border_far(seed):
+    rng, traced = np.random.default_rng(seed), border(TRACED)
+    wild = rng.choice(traced, 8) + rng.normal(0, rng.choice([2, 6]), (8, 2))
+    wild = np.vstack([wild, wild[:2] + rng.normal(0, 0.3, (2, 2))])
+    outline = GRID.to_mm(BorderHandle(TRACED, "A4C", RECORD, Edits(), "ed").outline(GRID.to_pixels(wild)))
+    assert np.median(cdist(wild, outline).min(axis=1)) < 0.5
+    assert cdist(outline, traced).min(axis=1).max() < 1.5 * cdist(wild, traced).min(axis=1).max() + 3
+
+
 def test_points_alone_draw_a_border_where_nothing_is_traced():
     untraced, nothing = replace(RECORD, contours={}, border_spreads_mm={}), Borders.joined([])
     edits = Edits(border_points=points(evenly_spaced(border(TRACED), 1000)))
@@ -188,6 +199,15 @@ def test_one_painted_pixel_is_next_to_no_evidence(automatic, place, label, earli
     assert after.points == pytest.approx(before.points, abs=0.1) and after.shares == pytest.approx(
         before.shares, abs=0.01
     )
+
+
+def test_a_touch_of_paint_stays_a_touch_when_a_new_run_traces_otherwise(automatic):
+    painted = TRACED.copy()
+    painted[100, 150] = Contour.BACKGROUND
+    again = replace(RECORD, contours={**RECORD.contours, "ed": heart(GRID, 27, 82)})
+    edits, _ = carried_edits(Edits(contours={("A4C", "ed"): painted}), {"A4C": RECORD}, {"A4C": again})
+    assert np.array_equal(contours(edits, again), painted)
+    assert np.array_equal(corrected_borders(automatic, "A4C", again, edits).points, automatic.points)
 
 
 def test_a_stroke_counts_along_its_length_and_a_retraced_contour_replaces_the_automatic(automatic):

@@ -65,6 +65,16 @@ def test_a_mistraced_view_is_brought_back(sample, sample_truth, clip):
         assert (shown & traced).sum() > 0.8 * (shown | traced).sum(), name
 
 
+def test_one_pixel_painted_on_a_rescued_view_changes_no_figure(sample):
+    landmarks = {name: each.point for name, each in sample.views["A2C"].landmarks["ed"].items()}
+    rescued = mistraced(sample, "A2C").with_landmarks("A2C", "ed", landmarks)
+    painted = rescued.measurements.contours("A2C", "ed").copy()
+    painted[5, 5] = Contour.LV
+    touched = rescued.with_contours("A2C", "ed", painted)
+    assert rescued.measurements.is_retraced("A2C") and largest_change(rescued, touched)[0] < 0.5
+    assert not touched.with_contours("A2C", "ed", None).edits.painted_over
+
+
 def test_planes_are_cut_from_a_volume_where_their_poses_say(sample, models, tmp_path):
     """The volume is the sample's A2C, spun about the beam, with a bright spot off to one side."""
     record, spot = sample.views["A2C"], np.array([30.0, 20.0, 90.0])
