@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-import cv2
 import numpy as np
 from scipy import ndimage
 
@@ -129,18 +128,22 @@ def _like_the_opening(looks: np.ndarray) -> np.ndarray:
 
 def _zoom(before: np.ndarray, after: np.ndarray, probe: tuple[float, float]) -> float:
     """The logarithm of the zoom about the probe that plainly explains a step, or 0."""
-    centre = tuple(np.multiply(probe, before.shape[::-1]) - 0.5)
-    inside = cv2.erode((np.minimum(before, after) > 0).view(np.uint8), np.ones((3, 3), np.uint8), borderValue=0) * 255
+    centre = np.multiply(probe[::-1], before.shape) - 0.5
+    inside = ndimage.binary_erosion(np.minimum(before, after) > 0, np.ones((3, 3)))
     misses = {}
     for zoom in _ZOOMS:
-        matrix = cv2.getRotationMatrix2D(centre, 0, np.exp(zoom))
-        moved, covered = (cv2.warpAffine(each, matrix, before.shape[::-1]) for each in (before, inside))
-        shared = (covered == 255) & (inside > 0)
-        # Zooming blurs, which would hide speckle from it alone.
-        zoomed, still, wanted = (
-            cv2.GaussianBlur(each * shared.astype(np.float32), (0, 0), 0.8) for each in (moved, before, after)
+        step = np.exp(-zoom)
+        moved, covered = (
+            ndimage.affine_transform(each, (step, step), centre * (1 - step), output=np.float32, order=1)
+            for each in (before, inside.view(np.uint8))
         )
-        misses[zoom] = (cv2.norm(zoomed, wanted) + 1e-6) / (cv2.norm(still, wanted) + 1e-6)
+        shared = (covered > 0.998) & inside
+        # Zooming blurs, which would hide speckle from it alone.
+        zoomed, still = (
+            np.linalg.norm(ndimage.gaussian_filter((each.astype(np.float32) - after) * shared, 0.8, mode="mirror"))
+            for each in (moved, before)
+        )
+        misses[zoom] = (zoomed + 1e-6) / (still + 1e-6)
     best = min(misses, key=misses.__getitem__)
     return best if misses[best] < _EXPLAINED else 0.0
 
