@@ -138,8 +138,10 @@ def test_an_uncalibrated_exam_is_placed_and_gives_no_millimetres(sample, clips, 
             return [] if value is None else [key]
         return [found for item in value for found in lengths(item)] if isinstance(value, list) else []
 
+    assert all(isinstance(reason, str) for reason in written.pop("withheld").values())
+    del written["reference_ranges"]  # of other people's hearts
     assert lengths(written) == []
-    assert "edv_ml" in lengths(report(sample))
+    assert "edv_ml" in lengths(report(sample)["measurements"])
     assert {view["scale_source"] for view in written["views"].values()} == {"estimated"}
     assert written["measurements"]["ef_percent"] == pytest.approx(sample.measurements.figures["ef_percent"], abs=8)
     assert moved(result, sample)[0] < 8
