@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
 from FocusPoseLib.anatomy.beats import without_failures
@@ -25,10 +24,13 @@ def _annulus_height(contours: np.ndarray) -> np.ndarray:
     """Along the LV's axis, or NaN where it does not meet the LA."""
     places = np.full((len(contours), 2, 2), np.nan)
     for frame, labels in enumerate(contours):
-        cavity = (labels == Contour.LV).view(np.uint8)
-        annulus = cv2.dilate(cavity, np.ones((3, 3), np.uint8)) & (labels == Contour.LA)
-        if annulus.any():
-            places[frame] = [cv2.findNonZero(part).reshape(-1, 2).mean(axis=0) for part in (cavity, annulus)]
+        cavity, atrium = labels == Contour.LV, labels == Contour.LA
+        annulus = np.argwhere(cavity[:-1] & atrium[1:]), np.argwhere(cavity[:, :-1] & atrium[:, 1:])
+        if len(points := np.concatenate(annulus)):  # the LA lies below the LV or to its right
+            places[frame] = (
+                4 * np.argwhere(cavity[::4, ::4]).sum(axis=0) / max(cavity[::4, ::4].sum(), 1),
+                points.mean(axis=0),
+            )
     seen = places[np.isfinite(places[:, 0, 0])]
     return places[:, 1] @ np.diff(seen, axis=1).mean(axis=0)[0] if len(seen) else places[:, 0, 0]
 

@@ -21,6 +21,7 @@ _LEAST_JUMP = 0.25  # a dropped frame makes a smaller one, and one step of the d
 _SHORTEST_STRETCH = 3  # frames
 _ZOOMS = (-0.13, -0.065, 0.065, 0.13)  # as logarithms; a larger change of depth is a jump in any case
 _EXPLAINED = 0.7  # of a step is left, at most, once a change of depth is undone
+_BATCH = 256  # frames
 _CHANGE_MS = 100  # over less, speckle outweighs motion
 _FRAMES_FOR_PERIOD, _LEAST_OVERLAP = 300, 3
 _REPEATS = 0.1  # the correlation of changes that are a beat apart is above this even in the poorest real clips
@@ -48,7 +49,10 @@ class SteadyStretch:
         frames, looks = _distinct(thumbnails)
         steady = _like_the_opening(looks)
         # One step of the depth control may change the picture no more than a valve does, and so is no jump.
-        zooms = np.cumsum([0, *(_zoom(thumbnails[a], thumbnails[b], probe) for a, b in pairwise(frames))])
+        batches = (frames[start : start + _BATCH + 1] for start in range(0, len(frames), _BATCH))
+        zooms = np.concatenate(
+            [[0], *(_zooms(np.array([thumbnails[f] for f in each]), probe) for each in batches)]
+        ).cumsum()
         steady &= np.abs(zooms - zooms[steady.argmax()]) < min(map(abs, _ZOOMS)) / 2
         edges = np.flatnonzero(np.diff(steady, prepend=False, append=False)).reshape(-1, 2)
         start, stop = edges[np.diff(edges).argmax()]
@@ -126,26 +130,26 @@ def _like_the_opening(looks: np.ndarray) -> np.ndarray:
     return seen & (is_like | ndimage.binary_closing(is_like, np.ones(OPENING_FRAMES // 2)))
 
 
-def _zoom(before: np.ndarray, after: np.ndarray, probe: tuple[float, float]) -> float:
-    """The logarithm of the zoom about the probe that plainly explains a step, or 0."""
-    centre = np.multiply(probe[::-1], before.shape) - 0.5
-    inside = ndimage.binary_erosion(np.minimum(before, after) > 0, np.ones((3, 3)))
-    misses = {}
-    for zoom in _ZOOMS:
-        step = np.exp(-zoom)
-        moved, covered = (
-            ndimage.affine_transform(each, (step, step), centre * (1 - step), output=np.float32, order=1)
-            for each in (before, inside.view(np.uint8))
-        )
-        shared = (covered > 0.998) & inside
+def _zooms(thumbnails: np.ndarray, probe: tuple[float, float]) -> np.ndarray:
+    """For each step, the logarithm of the zoom about the probe that plainly explains it, or 0."""
+    inside = ndimage.binary_erosion(thumbnails.max(axis=0) > 0, np.ones((3, 3))).astype(np.float32)
+    pictures, left = thumbnails.astype(np.float32), []
+
+    def zoomed(zoom: float, count: int, centre: float) -> np.ndarray:
+        sources = (np.arange(count) - (centre * count - 0.5)) * np.exp(-zoom) + centre * count - 0.5
+        return (1 - np.abs(sources[:, None] - np.arange(count))).clip(0).astype(np.float32)
+
+    def size(misses: np.ndarray) -> np.ndarray:
         # Zooming blurs, which would hide speckle from it alone.
-        zoomed, still = (
-            np.linalg.norm(ndimage.gaussian_filter((each.astype(np.float32) - after) * shared, 0.8, mode="mirror"))
-            for each in (moved, before)
-        )
-        misses[zoom] = (zoomed + 1e-6) / (still + 1e-6)
-    best = min(misses, key=misses.__getitem__)
-    return best if misses[best] < _EXPLAINED else 0.0
+        return np.linalg.norm(down_blur @ misses @ across_blur, axis=(1, 2)) + 1e-6
+
+    down_blur, across_blur = (ndimage.gaussian_filter1d(np.eye(n, dtype=np.float32), 0.8) for n in inside.shape)
+    for zoom in _ZOOMS:
+        down, across = (zoomed(zoom, count, centre) for count, centre in zip(inside.shape, probe[::-1], strict=True))
+        shared = inside * (down @ inside @ across.T > 0.99)
+        moved = down @ pictures[:-1] @ across.T
+        left.append(size((moved - pictures[1:]) * shared) / size(np.diff(pictures, axis=0) * shared))
+    return np.where(np.min(left, axis=0) < _EXPLAINED, np.take(_ZOOMS, np.argmin(left, axis=0)), 0)
 
 
 def _steps(looks: np.ndarray) -> np.ndarray:
