@@ -15,7 +15,7 @@ from FocusPoseLib.inference.records import calibration_of
 
 # All by judgement. A person may not be able to see every landmark that is asked for.
 ENOUGH_LANDMARKS = 2
-ENOUGH_BORDER_POINTS = 3
+ENOUGH_BORDER_POINTS = 4
 PAIRS_TO_CHECK = 2
 SOUND_TRUST = 0.9
 

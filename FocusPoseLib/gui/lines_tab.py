@@ -12,9 +12,8 @@ from FocusPoseLib.storage.strips import DIAL, marked_strips, turn_dial
 
 STRIP = (390, 110)
 HINT = (
-    "If the pair is right, the ticks meet, and a ring (the other view's landmark) lies on its dot.\n"
-    "The dial shows the turn about the long axis, from the apex: each dot should lie on its cue, "
-    "and PLAX and A3C should cross AV."
+    "If the pair is right, the ticks meet, and so do dots and rings, the two views' landmarks.\n"
+    "The dial shows their turn, from the apex: each dot should lie on its cue, and PLAX should cross AV."
 )
 
 
@@ -47,10 +46,7 @@ class LinesTab:
         self.views = table(("View", "90% error bound", "Plane"))
         self.views.setMaximumHeight(120)
         self.widget = page(
-            label(
-                "Start at the top, and drag a wrong line by its ends. "
-                "The distance is from a line to where the planes now cross."
-            ),
+            label("Start at the top, and drag a wrong line by its ends."),
             self.pairs,
             sides[0],
             *self.strips,

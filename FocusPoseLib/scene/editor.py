@@ -88,7 +88,9 @@ class Editor:
 
     def _show(self, result: Result) -> None:
         hasMoved = not np.allclose(result.placement.to_ras.matrix, self.result.placement.to_ras.matrix)
-        isNewEvidence, self.result = result.views is not self.result.views, result
+        if isNewEvidence := result.views is not self.result.views:
+            self.guide.stop()  # now, since the panel then looks at the result and its nodes together
+        self.result = result
         if isNewEvidence or not self.nodes.isWhole:
             self.rebuild()
         else:

@@ -64,7 +64,10 @@ class Guide:
             words = landmark_words(clip)[self.awaited[0]]
             return f"{clip}: click the {words.name}", words.hint[0].upper() + words.hint[1:]
         border = BORDER_STYLES[self._editor.overlays.border][0]
-        return f"{border}: click the border where its outline is off", "In any view, and in any order"
+        return (
+            f"{border}: click the border where its outline is off",
+            "In any view and any order. Two points on each wall are usually enough",
+        )
 
     def placeLandmarks(self, clip: str, phase: str, names: Sequence[str]) -> None:
         """That clip fills the screen, and the next clicks in it set these, in order."""

@@ -17,7 +17,7 @@ HALF_WIDTH_MM = 24.0
 PIXEL_MM = 0.4
 TICK_PX = 14
 NEAR_PLANE_MM = 6.0  # about a beam's thickness: a landmark this near to the other plane should show in it too
-DIAL = PixelGrid((150, 150), (0.75, 0.75), (90.0, 80.0))  # the right heart lies to the left
+DIAL = PixelGrid((124, 140), (0.8, 0.8), (84.0, 56.0))  # the right heart lies to the left
 CUE_COLOUR = (0.1, 0.95, 0.95)  # that of the fitted heart
 
 
@@ -43,12 +43,15 @@ def _landmarks(result: Result, clip: str) -> dict[str, np.ndarray]:
 def _strip_frames(result: Result, pair: Pair) -> tuple[dict[str, Pose], PixelGrid] | None:
     """For each view, a frame in its plane whose x runs along the crossing, away from the first view's probe."""
     placement = result.placement
-    if (ends := placement.line(pair).crossing) is None:
+    poses, chords = placement.solution.poses, {side[0]: placement.line(side).crossing for side in (pair, pair[::-1])}
+    if chords[pair[0]] is None:
         return None
-    ends = placement.grid(pair[0]).to_mm(ends)
-    start, end = placement.solution.poses[pair[0]].apply(ends[np.argsort(ends[:, 1])])
-    normals = {view: placement.solution.poses[view].normal for view in pair}
-    frames = {view: Pose.from_axes(start, end - start, np.cross(end - start, normals[view])) for view in pair}
+    ends = np.vstack(
+        [poses[view].apply(placement.grid(view).to_mm(chord)) for view, chord in chords.items() if chord is not None]
+    )
+    along = (ends[1] - ends[0]) * np.copysign(1, (ends[1] - ends[0]) @ poses[pair[0]].rotation[:, 1])
+    start, end = ends[np.argsort(ends @ along)[[0, -1]]]
+    frames = {view: Pose.from_axes(start, along, np.cross(along, poses[view].normal)) for view in pair}
     half = round(HALF_WIDTH_MM / PIXEL_MM)
     return frames, PixelGrid((2 * half + 1, int(np.linalg.norm(end - start) / PIXEL_MM)), (PIXEL_MM,) * 2, (0, half))
 
@@ -85,7 +88,8 @@ def marked_strips(result: Result, pair: Pair) -> list[np.ndarray] | None:
                     _mark(draw, place, colour_of(view), view == own)
                     if view == own:
                         _write(draw, np.add(place, (18, 0)), landmark_tag(name), colour_of(view))
-            for border in np.flatnonzero(np.diff(labels[view][middle] == Contour.LV)):
+            is_seen = ndimage.binary_erosion(images[view][middle] > 0, iterations=4)  # a sector's edge is no border
+            for border in np.flatnonzero(np.diff(labels[view][middle] == Contour.LV) & is_seen[1:]):
                 draw.rectangle((border - 1, top, border + 1, top + TICK_PX - 1), _rgb(colour_of(view)))
         strips.append(np.array(picture))
     return strips
@@ -113,6 +117,7 @@ def turn_dial(result: Result, pair: Pair) -> np.ndarray | None:
         if name in ANNULI:
             draw.polygon(places.ravel().tolist(), outline=_rgb(np.multiply(CUE_COLOUR, 1 if name == "aortic" else 0.4)))
         else:
+            draw.line(places.ravel().tolist(), _rgb(CUE_COLOUR))
             _mark(draw, centre, CUE_COLOUR, False)
         _write(draw, np.add(centre, (0, 0 if name in ANNULI else 12)), CURVE_TAGS[name], CUE_COLOUR)
     for view in pair:

@@ -12,6 +12,7 @@ from FocusPoseLib.scene import layout
 from FocusPoseLib.scene.chambers import FITTED_COLOUR
 from FocusPoseLib.scene.charts import LVID_MARKS
 from FocusPoseLib.scene.display import CALIPER_COLOUR
+from FocusPoseLib.scene.handles import HAND_COLOUR
 from FocusPoseLib.scene.self_test import mostUsefulLine, trueLines
 from slicer_app.arranging import panes
 from slicer_app.desktop_stand_in import Desktop
@@ -68,12 +69,18 @@ def window_picture(user):
 def save(picture, name):
     """With a palette, to keep the checkout small. The lines' few pixels would lose their colours in a plain one."""
     pixels = np.array(picture).reshape(-1, 3)
-    coloured = Image.fromarray(np.unique(pixels[np.ptp(pixels, axis=1) > 3], axis=0)[None]).quantize(182)
-    marks = (*VIEW_COLOURS.values(), CALIPER_COLOUR, FITTED_COLOUR, *(colour for _, colour in LVID_MARKS.values()))
+    coloured = Image.fromarray(np.unique(pixels[np.ptp(pixels, axis=1) > 3], axis=0)[None]).quantize(180)
+    marks = (
+        *VIEW_COLOURS.values(),
+        CALIPER_COLOUR,
+        FITTED_COLOUR,
+        HAND_COLOUR,
+        *(colour for _, colour in LVID_MARKS.values()),
+    )
     exact = [round(255 * value) for colour in marks for value in colour]
     palette = Image.new("P", (1, 1))
     palette.putpalette(
-        [*np.linspace(0, 255, 64).astype(int).repeat(3).tolist(), *exact, *coloured.getpalette()[: 3 * 182]]
+        [*np.linspace(0, 255, 64).astype(int).repeat(3).tolist(), *exact, *coloured.getpalette()[: 3 * 180]]
     )
     path = ROOT / "docs" / "images" / f"slicer-{name}.png"
     path.parent.mkdir(exist_ok=True)
@@ -88,6 +95,7 @@ def main():
     save(panel_picture(user, 660), "exam")
     user.press("Apply")
     user.waitForApply()
+    user.openTab("Lines")
     pair = mostUsefulLine(user.result)
     user.dragLine(pair, trueLines(user.result)[pair])
     user.host.view(pair[0]).moveTo((1, 1))
@@ -95,6 +103,8 @@ def main():
     user.openTab("Measure")
     user.choose(user.panel.measureTab.plot, "LVID")
     save(window_picture(user), "measure")
+    user.openTab("Heart")
+    save(window_picture(user), "heart")
     user.panel.cleanup()
 
 

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from scipy.spatial import KDTree
 
 from FocusPoseLib.anatomy.labels import Contour
@@ -16,7 +17,7 @@ from FocusPoseLib.estimation.next_steps import Task
 from slicer_app.anatomy import Anatomy
 from slicer_app.desktop_stand_in import Desktop
 from slicer_app.mistracing import mistraced
-from slicer_app.pictures import ROOT, window_picture
+from slicer_app.pictures import ROOT, save, window_picture
 from slicer_app.user import User
 
 RUNS = {"case005_tamponade": "A4C", "case091_takotsubo": "A4C"}  # and the view that is mistraced
@@ -142,16 +143,29 @@ def run(user, data, exam, clip, pictures):
     return is_rescued
 
 
+def tutorial_picture(user, data):
+    """The mistraced view, before and after."""
+    exam, clip = next(iter(RUNS.items()))
+    rescuer, view = open_mistraced(user, data, exam, clip), user.host.view(clip, (520, 370))
+    before = view.picture()
+    rescuer.rescue()
+    view.moveTo((1, 1))
+    save(Image.fromarray(np.hstack([before[:, 70:-70], view.picture()[:, 70:-70]])), "rescue")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, help="the folder that holds clips/")
     parser.add_argument("--pictures", type=Path, help="a folder for a picture of the window after each step")
     parser.add_argument("--run", nargs=2, action="append", metavar=("EXAM", "VIEW"), help="another view to mistrace")
+    parser.add_argument("--tutorial", action="store_true", help="only remake the tutorial's picture")
     arguments = parser.parse_args()
     if arguments.pictures:
         arguments.pictures.mkdir(parents=True, exist_ok=True)
     user = User(Desktop(ROOT / "FocusPose" / "FocusPose.py"))
     try:
+        if arguments.tutorial:
+            return tutorial_picture(user, arguments.data)
         outcomes = [run(user, arguments.data, *each, arguments.pictures) for each in arguments.run or RUNS.items()]
     finally:
         user.panel.cleanup()

@@ -2,7 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from slicer_app.anatomy import Anatomy
+from FocusPoseLib.anatomy.labels import Contour
+from slicer_app.anatomy import Anatomy, border_pixels
 from slicer_app.arranging import panes
 from slicer_app.mistracing import mistraced
 from slicer_app.rescue import ASTRAY_MM, Rescuer
@@ -51,3 +52,26 @@ def test_steps_that_are_done_on_the_clip_open_it(user, sample):
     user.desktop.versions["torch"] = None  # so that no cavity curve is started
     user.press("Go")
     assert user.session.watch.source.name == "A2C.dcm" and list(panes(user.host)) == ["Clip"]
+
+
+def test_views_that_the_networks_never_saw_are_placed_and_measured_by_clicks(user, sample):
+    user.press("Sample")
+    user.waitForClips()
+    for view in ("PLAX", "PSAX", "SX"):
+        user.logic.setOptions(f"{view}.dcm", view="other")
+    user.press("Place by hand")
+    for view in ("A4C", "A2C"):
+        assert user.nextStep == f"{view}: click the apex and the mitral hinges"
+        user.press("Go")
+        user.click(view, *map(sample.measurements.landmarks(view, "ed").get, ("apex", "mitral_left", "mitral_right")))
+    assert user.nextStep == "A4C: click the LV's inner border where the outline is off"
+    user.press("Go")
+    for view in ("A4C", "A2C"):
+        border = border_pixels(sample.views[view].contours["ed"] == Contour.LV, sample.views[view].image > 0)
+        for row in np.percentile(border[:, 1], (30, 70)).round():
+            user.click(view, *border[border[:, 1] == row][[0, -1]])
+    assert user.result.placement.is_placed("A2C") and len(user.handles("A2C")) > 5
+    assert abs(user.result.figures["edv_ml"] / sample.figures["edv_ml"] - 1) < 0.25
+
+    user.session.accept(sample)  # as when Apply finishes while clicks are awaited
+    assert not user.panel.nextStep.done.visible and len(user.result.edits.redrawn) == 2
