@@ -14,8 +14,10 @@ SPREAD_PIXELS = 64
 
 
 def _largest(mask: np.ndarray) -> np.ndarray:
-    count, parts, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)
-    return mask if count < 3 else parts == 1 + stats[1:, cv2.CC_STAT_AREA].argmax()
+    if not mask.any():
+        return mask
+    count, parts = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)  # OpenCV's statistics cost far more
+    return mask if count < 3 else parts == int(np.bincount(parts[mask]).argmax())
 
 
 def _around(mask: np.ndarray, reach: int) -> np.ndarray:

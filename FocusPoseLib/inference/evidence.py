@@ -22,7 +22,7 @@ from FocusPoseLib.inference.contours import SPREAD_PIXELS, border_spreads, secto
 from FocusPoseLib.inference.frame_tracing import TracedFrame, TracedFrames
 from FocusPoseLib.inference.key_frames import key_frames
 from FocusPoseLib.inference.landmarks import find_landmarks
-from FocusPoseLib.inference.recognition import Recognised
+from FocusPoseLib.inference.recognition import KEY_FRAME_LOOKS, Recognised
 from FocusPoseLib.inference.records import KEY_PHASES, AutomaticLine, Landmark, ViewRecord
 from FocusPoseLib.inference.timing import Timing
 from FocusPoseLib.inference.view_records import view_record
@@ -30,7 +30,6 @@ from FocusPoseLib.networks.canvas import Canvas
 from FocusPoseLib.networks.models import Models
 from FocusPoseLib.networks.resampling import resample_image, resample_labels, resample_scores
 
-KEY_FRAME_LOOKS = 3
 PAPER_LINE_SPREAD_MM = 3.0  # only used once a person corrects the paper's lines
 
 
@@ -50,9 +49,11 @@ class _KeyFrame(NamedTuple):
 
 def _key_frame(found: Recognised, image: np.ndarray, phase: str, canvas: Canvas, models: Models) -> _KeyFrame:
     canvases = canvas.looks(KEY_FRAME_LOOKS)
-    images = [models.shown(image, found.grid, look) for look in canvases]
-    encoding = models.encode(images)
-    tracing = models.trace(encoding, found.view)
+    if found.looks:
+        encoding, tracing = found.looks
+    else:
+        encoding = models.encode([models.shown(image, found.grid, look) for look in canvases])
+        tracing = models.trace(encoding, found.view)
     logits, pixels = tracing.contours.contiguous().cpu().numpy(), tracing.contours.shape[-1]
     grid = canvas.grid(pixels)
     aligned = [resample_scores(planes, look.grid(pixels), grid) for planes, look in zip(logits, canvases, strict=True)]

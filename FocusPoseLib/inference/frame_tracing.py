@@ -43,17 +43,19 @@ class TracedFrames:
 
     def add(self, frames: Iterable[int]) -> None:
         found, models, canvas = self._found, self._models, self._canvas
-        coarse, fine = canvas.grid(SCORE_PIXELS), canvas.grid(CONTOUR_PIXELS)
-        coarse_sector, sector = (sector_on(found.clip.sector.mask, found.grid, grid) for grid in (coarse, fine))
         if not (wanted := sorted({*frames} - {*self.frames})):
             return
+        coarse, fine = canvas.grid(SCORE_PIXELS), canvas.grid(CONTOUR_PIXELS)
+        coarse_sector, sector = (sector_on(found.clip.sector.mask, found.grid, grid) for grid in (coarse, fine))
         images = zip(wanted, found.clip.frames(wanted), strict=True)
         while batch := {
             frame: models.shown(image, found.grid, canvas) for frame, image in islice(images, BATCH_FRAMES)
         }:
             encoding = models.encode([*batch.values()])
-            tracing = models.trace(encoding, found.view)
-            logits = torch.nn.functional.interpolate(tracing.contours, coarse.shape, mode="bilinear").contiguous()
+            tracing = models.trace(encoding, found.view, rough=True)
+            logits = tracing.contours
+            if logits.shape[2:] != coarse.shape:
+                logits = torch.nn.functional.interpolate(logits, coarse.shape, mode="bilinear").contiguous()
             chances = encoding.classes.softmax(dim=1)[:, models.joint.views.index(found.view)].tolist()
             beliefs = models.place(tracing, found.view, [canvas] * len(batch))[0]
             for index, (frame, picture) in enumerate(batch.items()):

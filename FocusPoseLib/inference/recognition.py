@@ -21,6 +21,7 @@ from FocusPoseLib.reading.clip import Clip
 from FocusPoseLib.reading.naming import view_in_name
 from FocusPoseLib.reading.options import FileOptions
 
+KEY_FRAME_LOOKS = 3
 SAMPLED_FRAMES = 4
 SAMPLED_SPAN = 24  # about one beat; video must be decoded up to the last frame sampled
 # Log odds. A prior about scanners, not a fit to the network: about one display in fifty is not the standard way round.
@@ -42,6 +43,7 @@ class Recognised:
     quality: float = 0.0  # for choosing between clips of one view
     level: float = 0.0  # where a short-axis plane cuts the LV: -1 at the apex, 0 midway and 1 at the mitral valve
     cavity_mm: tuple[float, float] | None = None  # the LV's width and length, at the scale that the clip came with
+    looks: tuple[Encoding, Tracing] | None = None  # at a still, which is its own key frame
 
     @property
     def is_calibrated(self) -> bool:
@@ -127,7 +129,7 @@ def recognise(clip: Clip, options: FileOptions, models: Models) -> Recognised:
     header, known = clip.header, models.joint.views
     sampled = np.linspace(0, min(header.frames, SAMPLED_SPAN) - 1, SAMPLED_FRAMES).astype(int)
     frames = list(clip.frames(np.unique(sampled).tolist()))
-    glance = _right_way_round(clip, options, frames * 2 if len(frames) == 1 else frames, models)
+    glance = _right_way_round(clip, options, frames * KEY_FRAME_LOOKS if len(frames) == 1 else frames, models)
     chances = dict.fromkeys(VIEWS, 0.0) | dict(zip((*known, OTHER), glance.chances.tolist(), strict=True))
     named = view_in_name(header.path.name)
     is_refused = refusal_score(chances) > models.calibration.most_other_chance
@@ -146,7 +148,10 @@ def recognise(clip: Clip, options: FileOptions, models: Models) -> Recognised:
     size, quality = float(np.clip(sizes.mean(), 0.3, 3)), float(chances[view] / spread)
     level = _level(Pose.mean([belief.pose for belief in beliefs]), size) if VIEW_TABLE[view].short_axis else 0.0
     cavity = _largest_cavity(tracing, glance, clip)
+    # True millimetres, which a network that is not scale-free must see, may yet change.
+    is_key_frame = header.frames == 1 and models.joint.scale_free
+    looks = (glance.encoding._replace(features=None), tracing) if is_key_frame else None
     recognised = Recognised(
-        clip, options, glance.grid, view, source, chances, glance.pictures[0], size, quality, level, cavity
+        clip, options, glance.grid, view, source, chances, glance.pictures[0], size, quality, level, cavity, looks
     )
     return recognised if recognised.is_calibrated else recognised.at_heart_size(1)

@@ -1,7 +1,7 @@
 """Opens an exam's files and ranks the clips of each view."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 from FocusPoseLib.errors import InputError
@@ -20,6 +20,7 @@ OTHER_HEART = 1.18  # in size; two clips of one heart differ less
 MID_LEVEL = 0.2  # of the way to the apex or the mitral valve: where the papillary muscles are
 NO_VIEW = "it shows none of the views"
 MOST_TAKES = 7  # of one view, in an exam that has no other
+KEPT_LOOKS = 12  # stills whose tracings, of 7 MB each, are held until they are chosen
 
 
 @dataclass
@@ -112,7 +113,7 @@ def consider(selection: Selection, file: str, clip: Clip, options: FileOptions, 
         return
     if found.disagreement and not is_only_named(found):
         selection.notes.append(f"{file} {found.disagreement}")
-    selection.candidates[file] = found
+    selection.candidates[file] = found if len(selection.candidates) < KEPT_LOOKS else replace(found, looks=None)
 
 
 def check_one_patient(selection: Selection) -> None:

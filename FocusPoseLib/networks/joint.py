@@ -59,7 +59,7 @@ class JointNetwork(PoseNetwork):
         )
         return Encoding(classes, flips, contraction[:, 0], (first, fine, middle, tokens))
 
-    def trace(self, encoding: Encoding, views: Tensor) -> Tracing:
+    def trace(self, encoding: Encoding, views: Tensor, rough: bool = False) -> Tracing:
         first, fine, middle, tokens = encoding.features
         tokens = self.told_context(tokens + self.view_codes.index_select(0, views)[:, None])
         summary = self.summarise(_pooled(tokens))
@@ -67,10 +67,20 @@ class JointNetwork(PoseNetwork):
         cells = self.cells(enlarge(self.from_tokens(context)) + self.from_middle(middle))
         edges = enlarge(self.edges(enlarge(self.from_cells(cells)) + self.from_fine(fine)))
         edges = edges + self.detail(edges + self.from_first(first))
+        if rough:
+            return Tracing(self._halved_contours(edges), None, cells.flatten(2).transpose(1, 2), summary)
         maps = self.landmark_head(edges) + enlarge(2 * self.coarse_landmark_head(cells), 4)
         absence = self.absence_head(summary)[..., None] + 8  # at first as likely as all places together
         landmarks = torch.cat([maps.flatten(2), absence], dim=2)
         return Tracing(self.contour_head(edges), landmarks, cells.flatten(2).transpose(1, 2), summary)
+
+    def _halved_contours(self, edges: Tensor) -> Tensor:
+        """The mean of each 2 x 2 scores. The head is linear, so its weights are averaged instead."""
+        weight, bias = (
+            part.unflatten(0, (len(Contour), 2, 2, 2, 2)).mean(dim=(2, 4)).flatten(0, 2)
+            for part in self.contour_head.conv_block.parameters()
+        )
+        return nn.functional.pixel_shuffle(nn.functional.conv2d(edges, weight, bias).contiguous(), 2)
 
 
 def _pooled(tokens: Tensor) -> Tensor:

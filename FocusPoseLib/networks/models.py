@@ -80,8 +80,8 @@ class Models:
         return self.joint.encode(self._tensor(images, torch.uint8))
 
     @torch.inference_mode()
-    def trace(self, encoding: Encoding, view: str) -> Tracing:
-        return self.joint.trace(encoding, self._told([view] * len(encoding.classes)))
+    def trace(self, encoding: Encoding, view: str, rough: bool = False) -> Tracing:
+        return self.joint.trace(encoding, self._told([view] * len(encoding.classes)), rough)
 
     @torch.inference_mode()
     def place(self, tracing: Tracing, view: str, canvases: Sequence[Canvas]) -> tuple[list[PoseBelief], np.ndarray]:

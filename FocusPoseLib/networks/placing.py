@@ -60,7 +60,8 @@ class PoseNetwork(nn.Module):
     def encode(self, images: Tensor) -> Encoding:
         raise NotImplementedError
 
-    def trace(self, encoding: Encoding, views: Tensor) -> Tracing:
+    def trace(self, encoding: Encoding, views: Tensor, rough: bool = False) -> Tracing:
+        """A rough tracing has no landmarks, and its contours are at most as fine as the canvas's pixels."""
         raise NotImplementedError
 
     def forward(self, images: Tensor, views: Tensor) -> tuple[Encoding, Tracing]:

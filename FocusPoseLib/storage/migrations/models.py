@@ -45,7 +45,7 @@ class Format1Network(PoseNetwork):
         classes, flips = self.class_head(summary).split((len(self.views) + 1, _FLIPS), dim=1)
         return Encoding(classes, flips, None, (fine, middle, tokens, summary))
 
-    def trace(self, encoding: Encoding, views: Tensor) -> Tracing:
+    def trace(self, encoding: Encoding, views: Tensor, rough: bool = False) -> Tracing:
         fine, middle, tokens, summary = encoding.features
         context = tokens[:, 1:].unflatten(1, (_TOKENS, _TOKENS)).permute(0, 3, 1, 2)
         cells = self.cells(enlarge(self.from_tokens(context)) + self.from_middle(middle))
