@@ -30,7 +30,7 @@ def _new_names(before: Clips, after: Clips) -> dict[str, str]:
 def under_earlier_names(before: Clips, after: Clips) -> Clips:
     """A file keeps its name while it stays that view. If the plain name falls free, the best clip takes it."""
     kept = {new: old for old, new in _new_names(before, after).items() if view_of(old) == view_of(new)}
-    renamed = {}
+    renamed: dict[str, ViewRecord] = {}
     for view in dict.fromkeys(map(view_of, after)):
         clips = [clip for clip in after if view_of(clip) == view]
         if view not in kept.values():
@@ -78,7 +78,7 @@ def carried_edits(edits: Edits, before: Clips, after: Clips) -> tuple[Edits, lis
     painted_over = {
         (clip, phase): labels
         for (clip, phase), labels in on_frames({key: under[key] for key in under if key[0] in names}, "").items()
-        if labels is not None and not np.array_equal(labels, after[clip].traced(phase))
+        if labels is not None and not np.array_equal(labels, np.asarray(after[clip].traced(phase)))
     }
     carried = replace(
         edits,

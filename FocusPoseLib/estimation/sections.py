@@ -18,6 +18,7 @@ from FocusPoseLib.geometry.views import VIEW_TABLE, view_of
 
 SECTION_STEP_MM = 2.5  # half the model's own
 FEWEST_AROUND_CHAMBER = 4  # points, for their middle to be near its own
+ONE_WALL_MM = 4.0  # points whose SD across is less do not go round a chamber
 _WHOLE_PLANE = PixelGrid((48, 48), (5.0, 5.0), (23.5, 0.0))
 # Later ones are painted over earlier ones.
 _PAINTED = {
@@ -79,7 +80,9 @@ def _chamber_pairs(
     """The middle of each chamber that was drawn, and where the plane at `pose` has it."""
     for surface, label in _PAINTED.items():
         own = drawn[drawn.surfaces == surface]
-        if surface != Surface.LV_OUTER and own.shares.sum() >= FEWEST_AROUND_CHAMBER:
+        if surface == Surface.LV_OUTER or own.shares.sum() < FEWEST_AROUND_CHAMBER:
+            continue
+        if np.linalg.eigvalsh(np.cov(own.points.T))[0] >= ONE_WALL_MM**2:
             field = model.field(mode_weights(heart, courses(own.phases[:1]))[0])
             if len(inside := _WHOLE_PLANE.all_mm()[section(field, pose, _WHOLE_PLANE) == label]):
                 yield np.average(own.points, axis=0, weights=own.shares), inside.mean(axis=0)
@@ -89,13 +92,12 @@ def aligned_to_landmarks(
     model: SurfaceModel, heart: np.ndarray, clip: str, evidence: ClipEvidence
 ) -> tuple[Pose, float] | None:
     """The view's textbook pose, slid and turned in its own plane onto the landmarks that a person set, and the factor
-    on an estimated scale. Drawn chambers stand in for landmarks where no network has given a pose."""
+    on an estimated scale. Drawn chambers stand in where there are no landmarks."""
     usual, pairs = pose_prior()[view_of(clip)].pose, []
     for landmark in evidence.hand_landmarks:
         expected = landmarks_in_plane(model, mode_weights(heart, courses(np.array([landmark.phase])))[0], clip, usual)
         pairs += [(landmark.point, expected[landmark.name])] if landmark.name in expected else []
-    if not pairs and evidence.record.predicted is None:
-        pairs = list(_chamber_pairs(model, heart, usual, evidence.borders[evidence.borders.by_hand]))
+    pairs = pairs or list(_chamber_pairs(model, heart, usual, evidence.borders[evidence.borders.by_hand]))
     if not pairs:
         return None
     given, wanted = (np.array(pairs) @ (1, 1j)).T

@@ -31,7 +31,8 @@ def mistraced(result: Result, clip: str) -> Result:
     """All that the networks said of the clip is turned, shifted and squashed about its LV, and is as sure as before."""
     record, grid = result.views[clip], result.views[clip].grid
     centre = grid.to_mm(np.argwhere(record.contours["ed"] == Contour.LV).mean(axis=0)[::-1])
-    motion = Pose.in_plane(*centre + SHIFT_MM, TURN_DEGREES) @ Pose.in_plane(*-centre, 0)
+    (x, y), (across, down) = centre, SHIFT_MM
+    motion = Pose.in_plane(x + across, y + down, TURN_DEGREES) @ Pose.in_plane(-x, -y, 0)
     linear = motion.rotation[:2, :2] * STRETCHES
 
     def moved(pictures: OnGrid) -> OnGrid:
