@@ -55,7 +55,9 @@ class CavityCurve:
         self._period, self._closes = period, closes
         self._unsmoothed, self.times_ms = without_failures(np.where(cavity_area > 0, cavity_area, np.nan)), times_ms
         self.area = _smoothed(self._unsmoothed)
-        self.is_flat = bool(self.area.size < 2 or np.ptp(self.area) <= _LEAST_SWING * self.area.max())
+        # Where the pictures beat, a cavity that hardly changes is a wall that hardly moves, and no frozen frame.
+        self._plain_fall, least_swing = (0.0, 0.0) if period else (_PLAIN_FALL, _LEAST_SWING)
+        self.is_flat = bool(self.area.size < 2 or np.ptp(self.area) <= least_swing * self.area.max())
         # Mid-diastole is a plateau too, so slight turns count only in a clip that is as long as a beat.
         self._is_long = times_ms is not None and times_ms[-1] - times_ms[0] >= _USUAL_BEAT_MS
         timed = [] if self.is_flat else _beats_from_r_waves(self.area, times_ms, r_waves_ms)
@@ -135,14 +137,14 @@ class CavityCurve:
             return self._opens_with_a_whole_ejection()
         fall = area[frame] - area[frame:].min()
         has_turned = self._unsmoothed[-1] < self._unsmoothed[frame - 1 :].max()
-        return bool(fall >= max(_TURN * np.ptp(area), _PLAIN_FALL * area[frame]) or (self._is_long and has_turned))
+        return bool(fall >= max(_TURN * np.ptp(area), self._plain_fall * area[frame]) or (self._is_long and has_turned))
 
     def _opens_with_a_whole_ejection(self) -> bool:
         if not self.emptyings:
             return False
         systole = self.emptyings[0].systole
         emptied = self.area[0] - self.area[: systole + 1]
-        if emptied[-1] < _PLAIN_FALL * self.area[0]:
+        if emptied[-1] <= self._plain_fall * self.area[0]:
             return False
         steps = np.diff(emptied)
         later = [self.area[beat.diastole] for beat in self.emptyings[1:]]

@@ -10,7 +10,7 @@ from FocusPoseLib.errors import InputError
 from FocusPoseLib.geometry.views import VIEW_TABLE, clip_name
 from FocusPoseLib.inference.evidence import ViewEvidence, view_evidence
 from FocusPoseLib.inference.frame_tracing import TracedFrames
-from FocusPoseLib.inference.key_frames import found_timing
+from FocusPoseLib.inference.key_frames import found_timing, timing_at_rate
 from FocusPoseLib.inference.recognition import Recognised
 from FocusPoseLib.inference.rhythm import matched_between_clips
 from FocusPoseLib.inference.selection import (
@@ -72,6 +72,18 @@ class _Take:
     def pictures(self) -> list[np.ndarray]:
         return [frame.picture for frame in self.traced.frames.values()] if self.traced else [self.found.picture]
 
+    @property
+    def cycle_ms(self) -> float | None:
+        beat, frame_ms = self.found_timing.beat, self.found.clip.header.frame_ms
+        return beat.length * frame_ms if beat and beat.length and frame_ms else None
+
+    def at_rate(self, cycle_ms: float | None) -> "_Take":
+        if self.timing.beat or self.found.options.chosen or not (cycle_ms and self.traced):
+            return self
+        return replace(
+            self, found_timing=timing_at_rate(self.found.clip, self.traced.signs, cycle_ms) or self.found_timing
+        )
+
     def evidence(self, models: Models) -> ViewEvidence:
         seen = view_evidence(self.found, self.file, models, self.traced, self.timing)
         if is_only_named(self.found):  # an A4C that strays into A5C still lies about where its name says
@@ -126,7 +138,8 @@ class _Takes:
         if best.withheld and not is_given:
             self.used = [take]
             return {best.file: f"{take.file} is the better {self.view}: this one {best.withheld}"}
-        is_better = take.timing.beat and not (best.timing.beat or is_given or VIEW_TABLE[self.view].short_axis)
+        is_mid_still = VIEW_TABLE[self.view].short_axis and best.traced is None
+        is_better = take.timing.beat and not (best.timing.beat or is_given or is_mid_still)
         self.used.insert(0 if is_better else len(self.used), take)
         return {}
 
@@ -183,6 +196,8 @@ def gather_evidence(
     selection: Selection, models: Models, on_share: Callable[[float], None], most_of_a_view: int = MOST_OF_A_VIEW
 ) -> dict[str, ViewEvidence]:
     takes = _chosen_takes(selection, models, lambda share: on_share(_TRACING_SHARE * share), most_of_a_view)
+    cycles = [take.cycle_ms for take in takes.values() if take.cycle_ms]
+    takes = {clip: take.at_rate(float(np.median(cycles)) if cycles else None) for clip, take in takes.items()}
     timings = matched_between_clips({clip: take.found_timing for clip, take in takes.items()})
     evidence = {}
     for clip, take in takes.items():

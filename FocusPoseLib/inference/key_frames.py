@@ -10,11 +10,13 @@ from FocusPoseLib.inference.rhythm import with_like_beats
 from FocusPoseLib.inference.timing import Timing
 from FocusPoseLib.reading.clip import Clip
 from FocusPoseLib.reading.options import FileOptions
+from FocusPoseLib.reading.steadiness import SteadyStretch
 
 NO_DIASTOLE = "holds no whole, steady heartbeat and no frame that is plainly end-diastole"
 
 USUAL_FRAME_MS = 50  # for an untimed clip; scanners store 20 to 60 frames a second
 
+_ROOM_FOR_A_BEAT = 1.3  # cycles
 _MISSED_BEAT = 1.8  # periods
 _PAIR_APART_MS = 200  # about the shortest systole
 _PAIR_SHRINKS = 0.15  # of the cavity's area; more than between two frames in a row
@@ -32,7 +34,20 @@ def found_timing(clip: Clip, signs: np.ndarray | None, options: FileOptions) -> 
         return Timing(options.frame or 0)
     signs = np.c_[signs]
     pair = _as_pair(clip, signs[:, 0], options.frame) if clip.header.frames == 2 else None
-    return pair or _automatic(clip, signs)
+    return pair or _automatic(clip, signs, clip.steady_stretch(len(signs)))
+
+
+def timing_at_rate(clip: Clip, signs: np.ndarray, cycle_ms: float) -> Timing | None:
+    """The first beat of a clip that shows none as a whole, given how long one lasts in the exam's other clips. A weak
+    beat is lost beside a slide of the probe, but is plain in a part of the clip."""
+    stretch, times = clip.steady_stretch(len(signs)), clip.header.times_ms
+    if times is None or len(stretch.frames) == 1:
+        return None
+    cycle = cycle_ms / np.diff(times[stretch.frames]).mean()
+    length, traced = round(_ROOM_FOR_A_BEAT * cycle), np.isfinite(signs[stretch.frames, 0]).sum()
+    parts = (stretch.part(slice(start, start + length)) for start in range(0, traced - length + 1, max(length // 3, 1)))
+    timings = (_automatic(clip, signs, part, cycle) for part in parts if len(part.frames) > 1)
+    return next((timing for timing in timings if timing.beat), None)
 
 
 def _as_pair(clip: Clip, areas: np.ndarray, given: int | None) -> Timing | None:
@@ -52,9 +67,8 @@ def _as_pair(clip: Clip, areas: np.ndarray, given: int | None) -> Timing | None:
     )
 
 
-def _automatic(clip: Clip, signs: np.ndarray) -> Timing:
-    header, stretch = clip.header, clip.steady_stretch(len(signs))
-    frames, span = stretch.frames, stretch.span
+def _automatic(clip: Clip, signs: np.ndarray, stretch: SteadyStretch, expected_period: float | None = None) -> Timing:
+    header, frames, span = clip.header, stretch.frames, stretch.span
     remarks = (f"is steady only in frames {span[0]} to {span[-1]}; the rest is not used",) * (
         len(span) < 0.9 * len(signs)
     )
@@ -64,7 +78,7 @@ def _automatic(clip: Clip, signs: np.ndarray) -> Timing:
     times = None if header.times_ms is None else header.times_ms[frames]
     frame_length = 1.0 if times is None else float(np.diff(times).mean())
     period = stretch.period(USUAL_FRAME_MS if times is None else frame_length)
-    full = fullness(signs[frames], stretch.looks, period)
+    full = fullness(signs[frames], stretch.looks, period or expected_period)
     curve = CavityCurve(full, times, header.r_waves_ms, period, stretch.closes)
     every_frame = np.interp(np.arange(len(signs)), frames, full)
     whole = [

@@ -59,6 +59,10 @@ class SteadyStretch:
         span = range(frames[start], frames[stop] if stop < len(frames) else len(thumbnails))
         return cls(span, frames[start:stop], looks[start:stop])
 
+    def part(self, places: slice) -> "SteadyStretch":
+        frames = self.frames[places]
+        return SteadyStretch(range(frames[0], frames[-1] + 1), frames, self.looks[places])
+
     def comes_back(self, first: int, last: int) -> bool:
         """Whether the picture is ever again as it was, around the motion between these two places in `frames`.
         That holds for a beat, but not while the probe slides or sweeps."""

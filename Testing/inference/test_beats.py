@@ -8,7 +8,7 @@ import pytest
 from FocusPoseLib.anatomy.beats import Beat
 from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.inference.evidence import view_evidence
-from FocusPoseLib.inference.key_frames import key_frames
+from FocusPoseLib.inference.key_frames import key_frames, timing_at_rate
 from FocusPoseLib.inference.recognition import recognise
 from FocusPoseLib.inference.rhythm import IRREGULAR, UNMATCHED, matched_between_clips
 from FocusPoseLib.reading.clip import clip_from_array
@@ -74,6 +74,20 @@ def test_beats_that_follow_cycles_of_like_length_are_measured(heart, lengths, ke
     timing = timing_of(heart, cycles(*lengths))
     assert (IRREGULAR in timing.remarks) == bool(kept)
     assert not kept or [beat.diastole for beat in timing.beats] == pytest.approx(kept, abs=1)
+
+
+def test_a_cavity_that_hardly_changes_has_beats_if_the_pictures_do(heart):
+    order = (15 + np.arange(45)) % BEAT
+    stiff = 1000 + heart[1] / heart[1].max() * 40
+    assert timing_of((heart[0], stiff), order).beats == (Beat(5, 13), Beat(25, 33))
+
+
+def test_the_other_clips_rate_finds_a_beat_but_never_in_less_than_a_cycle(heart):
+    def at_rate(count):
+        order = (15 + np.arange(count)) % BEAT
+        return timing_at_rate(clip_of(heart, order), np.c_[heart[1][order]], 860)
+
+    assert at_rate(30).beats == (Beat(5, 13),) and at_rate(18) is None
 
 
 def test_irregular_clips_are_matched_with_each_other(heart):
