@@ -26,12 +26,6 @@ def area_mm2(distances: np.ndarray) -> np.ndarray:
     return share_inside(distances[..., :-1], distances[..., 1:]).sum(axis=(-2, -1)) * AREA_STEP_MM**2
 
 
-def lateral_point(tricuspid: np.ndarray) -> np.ndarray:
-    """The shares of an annulus's points (point, 3) in its part on the RV's free wall."""
-    shares = np.exp((tricuspid[:, 0].min() - tricuspid[:, 0]) / 3)
-    return shares / shares.sum()
-
-
 class BeatingHeart:
     def __init__(self, model: SurfaceModel, weights: np.ndarray):
         """`weights` are (phase, weight), and the first phase is end-diastole."""
@@ -101,10 +95,8 @@ class BeatingHeart:
         slopes = self._slopes_at(points[border > 0], Surface.RV, -border[border > 0] * AREA_STEP_MM**2)
         return float(area_mm2(distances)), slopes
 
-    def descent(self, annulus: str, index: int) -> Sloped:
-        """Towards where the apex is at end-diastole: of the whole mitral annulus, or the tricuspid's free wall."""
-        points = self.curve(annulus)
-        shares = lateral_point(points[0]) if annulus == "tricuspid" else np.full(points.shape[1], 1 / points.shape[1])
-        towards = unit(self._centre("apex")[0] - shares @ points[0])
-        modes = self._model.landmarks.curves[annulus].modes
-        return float(shares @ points[index] @ towards), np.einsum("p,i,piw->w", shares, towards, modes)
+    def mitral_descent(self, index: int) -> Sloped:
+        """Of the middle of the annulus, along the long axis of end-diastole."""
+        base = self._centre("mitral")
+        towards = unit(self._centre("apex")[0] - base[0])
+        return float(base[index] @ towards), towards @ self._model.landmarks.curves["mitral"].modes.mean(axis=0)

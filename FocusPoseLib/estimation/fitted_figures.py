@@ -1,6 +1,6 @@
 """The figures of a fitted heart, each with its interval or with the reason why it is withheld."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.estimation.coverage import Coverage
 from FocusPoseLib.estimation.figures import FIGURES, FIT, NINETY_PERCENT, Estimate, figures_from
 from FocusPoseLib.estimation.heart_fit import HeartFit
+from FocusPoseLib.estimation.tapse import Travel, tapse_mm
 
 CYCLE_PHASES = tuple(step / 20 for step in range(20))
 SYSTOLE = CYCLE_PHASES.index(SYSTOLE_PHASE)
@@ -50,7 +51,7 @@ NEEDS = {
     "rv_edv_ml": Needs(*_RV, False, 40),
     "rv_lv_ratio": Needs(*_RV, False, 0.75),
     "rv_fac_percent": Needs(*_TRICUSPID, True, 22),
-    "tapse_mm": Needs(*_TRICUSPID, True, 9),
+    "tapse_mm": Needs((), "the lateral tricuspid hinge", True, 9),
     "ra_volume_ml": Needs(*_RA, True, 30),
 }
 SYSTOLIC_FIGURES = tuple(name for name, needs in NEEDS.items() if needs.systole)
@@ -64,8 +65,11 @@ def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
 
 
 class FittedFigures:
-    def __init__(self, fit: HeartFit, is_calibrated: bool, shared_spreads: Mapping[str, float]):
+    def __init__(
+        self, fit: HeartFit, is_calibrated: bool, shared_spreads: Mapping[str, float], hinges: Sequence[Travel] = ()
+    ):
         self.fit, self.is_calibrated, self._shared_spreads = fit, is_calibrated, shared_spreads
+        self._hinges = list(hinges)
         self.phases = np.array(CYCLE_PHASES if fit.has_systole else (0.0,))
         self.heart = BeatingHeart(fit.model, np.array([fit.weights(phase) for phase in self.phases]))
 
@@ -97,25 +101,34 @@ class FittedFigures:
         for name, edges in (("gls_percent", LONGITUDINAL), ("gcs_percent", CIRCUMFERENTIAL)):
             rest = self._length(edges, 0)
             figures[name] = 100 * _ratio(self._length(edges, SYSTOLE) - rest, rest)
-        for name, annulus in (("mapse_mm", "mitral"), ("tapse_mm", "tricuspid")):
-            rest, moved = (self._carried(heart.descent(annulus, index), index) for index in (0, SYSTOLE))
-            figures[name] = moved - rest
+        rest, moved = (self._carried(heart.mitral_descent(index), index) for index in (0, SYSTOLE))
+        figures["mapse_mm"] = moved - rest
         for name, surface in (("la_volume_ml", Surface.LA), ("ra_volume_ml", Surface.RA)):
             figures[name] = self._volume(surface, int(heart.volumes_ml(surface).argmax()))
         rest, moved = (self._carried(heart.rv_area(index), index) for index in (0, SYSTOLE))
         return figures | {"rv_fac_percent": 100 * _ratio(rest - moved, rest)}
 
+    @cached_property
+    def _measures(self) -> dict[str, tuple[float, float]]:
+        """Each figure with its own SD."""
+        measures = {name: (float(each[0]), float(self.fit.spread(each[1:]))) for name, each in self._figures.items()}
+        if self._hinges:
+            measures["tapse_mm"] = tapse_mm(self.fit, self.heart.curve("apex")[0, 0], self._hinges)
+        return measures
+
     def _margin(self, name: str) -> float:
-        value, slopes = self._figures[name][0], self._figures[name][1:]
-        return NINETY_PERCENT * float(np.hypot(self.fit.spread(slopes), self._shared_spreads.get(name, 0) * value))
+        value, spread = self._measures[name]
+        return NINETY_PERCENT * float(np.hypot(spread, self._shared_spreads.get(name, 0) * value))
 
     def _doubt(self, name: str) -> str | None:
         needs = NEEDS[name]
         if needs.systole and not self.fit.has_systole:
             return NO_BEAT
-        if not all(Coverage(self.fit, at).shows(needs.surfaces) for at in {False, needs.systole}):
+        if name not in self._measures or not all(
+            Coverage(self.fit, at).shows(needs.surfaces) for at in {False, needs.systole}
+        ):
             return f"no measured clip shows {needs.words}" + " through the beat" * needs.systole
-        value = self._figures[name][0]
+        value = self._measures[name][0]
         if self._margin(name) > max(needs.widest_margin, LARGEST_SHARE * value * FIGURES[name].needs_scale):
             return TOO_VAGUE
         return NO_EMPTYING if name == "ef_percent" and value <= 0 else None
@@ -135,7 +148,7 @@ class FittedFigures:
     def intervals(self) -> dict[str, Estimate]:
         estimates = {}
         for name in (name for name in figures_from(FIT) if name not in self.withheld):
-            value, margin = float(self._figures[name][0]), self._margin(name)
+            value, margin = self._measures[name][0], self._margin(name)
             least = -np.inf if name in _SIGNED else min(value, 0)
             most = 100 if FIGURES[name].unit == "%" else np.inf
             estimates[name] = Estimate(value, max(value - margin, least), min(value + margin, most))
@@ -143,5 +156,6 @@ class FittedFigures:
 
     @cached_property
     def beat_spreads(self) -> dict[str, float]:
-        spreads = {name: self.fit.spread_between_beats(self._figures[name][1:]) for name in self.intervals}
+        fitted = (name for name in self.intervals if name in self._figures)
+        spreads = {name: self.fit.spread_between_beats(self._figures[name][1:]) for name in fitted}
         return {name: float(spread) for name, spread in spreads.items() if spread is not None}

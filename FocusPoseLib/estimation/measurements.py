@@ -21,10 +21,11 @@ from FocusPoseLib.estimation.heart_motion import lv_at_rest, whole_heart_of
 from FocusPoseLib.estimation.placement import Placement
 from FocusPoseLib.estimation.sections import landmarks_in_plane, section
 from FocusPoseLib.estimation.simpson import disk_volume_ml
+from FocusPoseLib.estimation.tapse import FOUR_CHAMBER_VIEWS, hinge_travel
 from FocusPoseLib.estimation.timing import Timing
 from FocusPoseLib.estimation.whole_heart import WholeHeart
 from FocusPoseLib.geometry.views import BIPLANE_VIEWS, view_of
-from FocusPoseLib.inference.records import calibration_of
+from FocusPoseLib.inference.records import KEY_PHASES, calibration_of
 
 NO_APICAL_BEAT = "an apical clip shows no beat"
 NO_HEART = "the contours do not make the shape of a heart"
@@ -92,7 +93,14 @@ class Measurements:
 
     @cached_property
     def _fitted(self) -> FittedFigures | None:
-        return FittedFigures(self.fit, self.is_calibrated, self._limits.shared_spreads) if self.fit else None
+        if self.fit is None:
+            return None
+        travels = [
+            hinge_travel(clip, self._views[clip], self._edits, (self.landmarks(clip, phase) for phase in KEY_PHASES))
+            for clip in self.measured_views
+            if view_of(clip) in FOUR_CHAMBER_VIEWS and self._is_its_view(clip)
+        ]
+        return FittedFigures(self.fit, self.is_calibrated, self._limits.shared_spreads, list(filter(None, travels)))
 
     @cached_property
     def _timing(self) -> Timing | None:

@@ -16,6 +16,7 @@ from FocusPoseLib.estimation.figures import FIGURES
 from FocusPoseLib.estimation.simpson import disk_volume_ml
 from FocusPoseLib.evaluation.agreement import Agreement, agreement_table
 from FocusPoseLib.evaluation.bland_altman import write_bland_altman
+from FocusPoseLib.evaluation.long_axis_function import LongAxisFunction, long_axis_table
 from FocusPoseLib.evaluation.tables import dice, share, table, worst_if_withheld
 from FocusPoseLib.evaluation.trial import Trial, result_or_none, still_record
 from FocusPoseLib.files import itk_name, replacing
@@ -46,6 +47,7 @@ class Tracing:
     automatic: Masks  # at the frames that FocusPose chose
     is_used: bool = True
     has_right_phases: bool = True
+    function: LongAxisFunction | None = None
 
     def dice(self, phase: str, label: Contour) -> float:
         return dice(self.experts[phase] == label, self.automatic[phase] == label) if phase in self.automatic else 0.0
@@ -60,12 +62,13 @@ def trace_cine(frames: Mapping[str, CamusFrame], models: Models) -> Tracing:
     view, grid = frames["ed"].view, frames["ed"].grid
     experts = {phase: frame.labels for phase, frame in frames.items()}
     result = result_or_none({view: _cine({phase: frame.image for phase, frame in frames.items()}, view, grid)}, models)
+    function = LongAxisFunction.of(result, experts, grid)
     if result is None:
-        return Tracing(view, grid, experts, {}, False, False)
+        return Tracing(view, grid, experts, {}, False, False, function)
     record = result.views[view]
     chosen = tuple(BEAT[frame] for frame in (record.frame, record.systole) if frame is not None)
     return Tracing(
-        view, grid, experts, record.contours, view in result.measurements.measured_views, chosen == KEY_PHASES
+        view, grid, experts, record.contours, view in result.measurements.measured_views, chosen == KEY_PHASES, function
     )
 
 
@@ -182,6 +185,9 @@ def contour_tables(trial: Trial) -> Iterator[str]:
         with replacing(trial.sheets / PLOT) as scratch:
             write_bland_altman({f"CAMUS {name}": each for name, each in agreements.items()}, SIDES, scratch)
     yield _dice_table(tracings)
+    yield long_axis_table(
+        {view: [each.function for each in tracings if each.function and each.view == view] for view in APICAL}
+    )
     yield _scale_table([pair["ed"] for pair in whole if pair["ed"].view == "A4C"], trial.models)
     originals = sorted(trial.folder("camus/original").glob("patient????"))[: trial.count]
     yield table(

@@ -1,4 +1,4 @@
-"""3D volumes against truth."""
+"""The fitted figures against truth."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,19 +10,14 @@ from FocusPoseLib.evaluation.agreement import Agreement, agreement_table
 from FocusPoseLib.evaluation.tables import share, table, worst_if_withheld
 from FocusPoseLib.evaluation.trial import Case, Trial
 
-LABELS = {
-    "edv_ml": "EDV (%)",
-    "esv_ml": "ESV (%)",
-    "ef_percent": "EF (points)",
-    "stroke_volume_ml": "Stroke volume (%)",
-    "mass_g": "Mass (%)",
-    "long_axis_mm": "Length (%)",
+ABSOLUTE = {"mapse_mm": "mm", "tapse_mm": "mm"} | {
+    name: "points" for name, figure in figures_from(FIT).items() if figure.unit == "%"
 }
 
 
 def _errors(found: Sequence[float | None], true: Sequence[float], name: str) -> str:
     errors = worst_if_withheld(
-        None if value is None else abs(value - truth) * (1 if name == "ef_percent" else 100 / truth)
+        None if value is None else abs(value - truth) * (1 if name in ABSOLUTE else 100 / truth)
         for value, truth in zip(found, true, strict=True)
     )
     return f"{np.median(errors):.1f} / {errors.mean():.1f}"
@@ -31,7 +26,7 @@ def _errors(found: Sequence[float | None], true: Sequence[float], name: str) -> 
 def _volume_table(title: str, measured: list[tuple[dict, dict, dict]]) -> str:
     """`measured` holds each exam's figures, intervals and truth."""
     rows = []
-    for name, label in LABELS.items():
+    for name, figure in figures_from(FIT).items():
         if not (known := [exam for exam in measured if name in exam[2]]):
             continue
         true = [truth[name] for *_, truth in known]
@@ -44,10 +39,11 @@ def _volume_table(title: str, measured: list[tuple[dict, dict, dict]]) -> str:
             for _, intervals, truth in known
         )
         errors = [_errors(column, true, name) if column else "" for column in (*columns, [constant] * len(true))]
+        label = f"{figure.label} ({ABSOLUTE.get(name, '%')})"
         rows.append([label, *errors, covered, share(figures[name] is not None for figures, *_ in known)])
     return table(
         f"Median / mean error on {title}.",
-        ["Figure", "3D fit", "Simpson's biplane", "Constant", "Within the 90% interval", "Measured"],
+        ["Figure", "3D fit", "Simpson's", "Constant", "Within the 90% interval", "Measured"],
         rows,
     )
 

@@ -2,9 +2,11 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+import pytest
 
 from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.evaluation.contours import Tracing, single_plane_agreements, single_plane_table, trace_cine
+from FocusPoseLib.evaluation.long_axis_function import LongAxisFunction, figures_in, long_axis_table
 from FocusPoseLib.geometry.coordinates import PixelGrid
 from FocusPoseLib.training.camus import CamusFrame
 
@@ -34,3 +36,20 @@ def test_the_phases_are_found_in_a_cine_of_two_repeated_frames(sample, models):
     assert tracing.has_right_phases
     assert tracing.dice("es", Contour.LV) > 0.9
     assert not trace_cine({"ed": frames["es"], "es": frames["ed"]}, models).has_right_phases
+
+
+def test_shortening_is_read_from_contours_and_a_withheld_figure_scores_worst():
+    grid = PixelGrid((300, 200), (0.5, 0.5), (100, 0))
+    x, y = np.moveaxis(grid.all_mm(), 2, 0)
+
+    def labels(size):
+        ventricle = ((x / 25 / size) ** 2 + ((y - 10) / 80 / size - 1) ** 2 < 1) & (y < 10 + 80 * size)
+        atrium = (np.abs(x) < 25 * size) & (y >= 10 + 80 * size) & (y < 120)
+        return (ventricle * Contour.LV + atrium * Contour.LA).astype(np.uint8)
+
+    true = figures_in({"ed": labels(1), "es": labels(0.8)}, grid)
+    expected = {"la_area_mm2": 40 * 46, "shortening_percent": 20, "mapse_mm": 16, "gls_percent": -20}
+    assert true == pytest.approx(expected, rel=0.05)
+    off = true | {"mapse_mm": true["mapse_mm"] + 3}
+    cines = [LongAxisFunction(true, true, off), LongAxisFunction(true, true), LongAxisFunction(true, true)]
+    assert "| MAPSE (mm) | 0.0 (+0.0) | 3.0 (+3.0) | 0.0 (+0.0) | 33.3% (1/3) |" in long_axis_table({"A4C": cines})

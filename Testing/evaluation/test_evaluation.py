@@ -76,7 +76,7 @@ def test_the_pose_tables_give_the_errors_of_the_result_that_users_get(trial):
 def test_the_volume_table_gives_the_errors_of_the_reported_figures(trial):
     (case,) = trial.cines
     figures, rows = case.result.measurements.figures, {row["Figure"]: row for row in first_table(volume_tables(trial))}
-    for column, prefix in (("3D fit", ""), ("Simpson's biplane", "simpson_")):
+    for column, prefix in (("3D fit", ""), ("Simpson's", "simpson_")):
         edv, ef = (abs(figures[prefix + name] - case.truth[name]) for name in ("edv_ml", "ef_percent"))
         assert rows["EDV (%)"][column].startswith(f"{100 * edv / case.truth['edv_ml']:.1f} /")
         assert rows["EF (points)"][column].startswith(f"{ef:.1f} /")

@@ -32,6 +32,13 @@ def folder(sample, tmp_path_factory):
     return folder
 
 
+def test_a_result_with_the_lv_alone_opens_as_a_heart_of_that_chamber():
+    measured = load_result(Path(__file__).with_name("format_2")).measurements
+    heart = measured.whole_heart
+    assert heart.meshes.keys() == {"lv", "lv_wall"} and not heart.segments and measured.figures["gls_percent"] is None
+    assert heart.curves["lv_ml"][heart.systole] == pytest.approx(measured.figures["esv_ml"])
+
+
 def test_every_field_of_a_stored_type_is_in_the_schema():
     for kind, rows in RECORDS.items():
         fields = [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else kind._fields
