@@ -26,6 +26,8 @@ KEY_PHASE_REACH = 0.08  # the figures rest on the frames this near end-diastole 
 # A tracing that three of a person's points each miss by this much is taken to be of something else.
 WRONG_TRACING_MM = 13.0
 WRONG_TRACING_OVERLAP = 0.67  # so is one that lies across the corrected cavity, though it is near every point
+# A person's few points stand for a border of this many, or they would be outvoted by the other clips' hundreds.
+HAND_WORTH, MOST_HAND_SHARE = 80.0, 10.0
 APEX_SPREAD_MM = 3.0
 
 
@@ -71,6 +73,11 @@ class ClipEvidence:
         return float(self.borders.shares[self.borders.by_hand].sum()) + len(self.hand_landmarks)
 
     @property
+    def hand_worth(self) -> float:
+        """Of each of those."""
+        return float(np.clip(HAND_WORTH / max(self.hand_points, 1), 1, MOST_HAND_SHARE))
+
+    @property
     def beats(self) -> bool:
         """Whether it has frames between the key ones, whose timing the fit may shift."""
         return len(np.unique(self.borders.phases)) >= FEWEST_FRAMES
@@ -90,6 +97,18 @@ def _key_borders(record: ViewRecord, phase: str) -> Borders:
     return replace(borders, phases=np.full(len(borders), PHASE_OF[phase]))
 
 
+def _drifts(record: ViewRecord, frames: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """(frame, 2): how far breathing or the hand has moved each frame's beat from the one that is shown."""
+    phases, beats, drifts = record.frame_phases[frames], record.frame_beats[frames], np.zeros_like(centres)
+    is_traced = np.isfinite(centres).all(axis=1)
+    if (shown := is_traced & (beats == record.frame_beats[record.frame])).sum() < 2:
+        return drifts
+    usual = np.column_stack([np.interp(phases, phases[shown], axis, period=1) for axis in centres[shown].T])
+    for beat in np.unique(beats[is_traced]):
+        drifts[beats == beat] = np.median((centres - usual)[is_traced & (beats == beat)], axis=0)
+    return drifts
+
+
 def _borders_through_the_beats(record: ViewRecord) -> Borders | None:
     frames = np.flatnonzero(np.isfinite(record.frame_phases))
     if record.frame_contours is None or "es" not in record.contours or len(frames) < FEWEST_FRAMES:
@@ -100,6 +119,10 @@ def _borders_through_the_beats(record: ViewRecord) -> Borders | None:
     points, surfaces, indices = find_borders_in_frames(traced.values[frames], traced.grid, record.outline)
     if not len(points):
         return None
+    in_cavity = (indices == np.arange(len(frames))[:, None]) & (surfaces == Surface.LV_INNER)
+    counts = in_cavity.sum(axis=1, keepdims=True)
+    drifts = _drifts(record, frames, in_cavity @ points / np.where(counts, counts, np.nan))
+    points = points - drifts[indices]
     # A phase counts by its length in the beat, however many frames happen to show it.
     near = [np.exp(-0.5 * (from_key_phase(phases, phase) / KEY_PHASE_REACH) ** 2) for phase in PHASE_OF]
     crowding = np.exp(-0.5 * (((phases[:, None] - phases + 0.5) % 1 - 0.5) / KEY_PHASE_REACH) ** 2).sum(axis=1)

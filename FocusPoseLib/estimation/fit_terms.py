@@ -87,6 +87,10 @@ class BorderTerms:
         self._model, self._borders = model, Borders.joined([each.borders for each in evidence])
         self._clips = np.repeat(np.arange(len(evidence)), [len(each.borders) for each in evidence])
         self._spreads = np.hypot(self._borders.spreads_mm, MODEL_SPREADS_MM[self._borders.surfaces])
+        worth = np.array([each.hand_worth for each in evidence])
+        self._shares = self._borders.shares * np.where(
+            self._borders.by_hand, worth[self._clips], CORRELATION_WIDENING**-2
+        )
 
     def rows(self, state: State, slack: float) -> Rows:
         """`slack` widens what counts as no outlier, for a start that is far from every point."""
@@ -110,8 +114,7 @@ class BorderTerms:
         jacobian /= spreads[:, None]
         residuals = distances / spreads
         inlying = _inlying(residuals**2, np.where(borders.by_hand, HAND_OUTLIER_SPREADS, OUTLIER_SPREADS), slack)
-        shares = borders.shares / CORRELATION_WIDENING**2
-        return Rows(residuals, jacobian, shares, inlying, clips, borders.beats, borders.by_hand)
+        return Rows(residuals, jacobian, self._shares, inlying, clips, borders.beats, borders.by_hand)
 
 
 class LandmarkTerms:

@@ -109,18 +109,21 @@ class _Fitter:
         first = {clip: pose_prior()[view_of(clip)].pose for clip in self.clips} | (predicted or [usual])[0].poses
         return State.at(list(first.values()))
 
-    def restarted(self, state: State) -> State:
-        """A clip that was traced wrongly starts again from its textbook pose, laid on what a person set."""
-        rotations, origins, log_scales = state.rotations.copy(), state.origins.copy(), state.log_scales.copy()
+    def restarted(self, automatic: State) -> State:
+        """A clip that was traced wrongly starts again from its textbook pose, laid on what a person set. So does the
+        heart, since that tracing has dented it and moved the other clips."""
         unedited = _Fitter(dict(zip(self.clips, self.records, strict=True)), Edits(), self.model)
-        unedited.judge(*unedited._linearised(state)[1:])
+        unedited.judge(*unedited._linearised(automatic)[1:])
+        state, is_restarted = self.start(), False
+        log_scales = state.log_scales.copy()
         for index, (clip, each) in enumerate(zip(self.clips, self.evidence, strict=True)):
-            is_lost = min(self.beforehand[index], unedited.suiting[index]) < COUNTS
-            if is_lost and (laid := aligned_to_landmarks(self.model, state.heart, clip, each)):
-                self.suiting[index] = unedited.suiting[index]
-                seen = laid[0].inverse()
-                rotations[index], origins[index], log_scales[index] = seen.rotation, seen.translation, np.log(laid[1])
-        return replace(state, rotations=rotations, origins=origins, log_scales=log_scales)
+            if not each.hand_points or min(self.beforehand[index], unedited.suiting[index]) >= COUNTS:
+                continue
+            self.suiting[index], is_restarted = unedited.suiting[index], True
+            if laid := aligned_to_landmarks(self.model, automatic.heart, clip, each):
+                seen, log_scales[index] = laid[0].inverse(), np.log(laid[1])
+                state.rotations[index], state.origins[index] = seen.rotation, seen.translation
+        return self.from_afar(replace(state, log_scales=log_scales)) if is_restarted else automatic
 
     def _prior(self, state: State) -> Quadratic:
         size = HEART_UNKNOWNS + CLIP_UNKNOWNS * len(self.clips)
@@ -157,13 +160,15 @@ class _Fitter:
         seen = zip(self.clips, state.rotations, origins, strict=True)
         return {clip: Pose(rotation, origin).inverse() for clip, rotation, origin in seen}, scales
 
-    def _linearised(self, state: State, slack: float = 1) -> tuple[Rows, list[Part], Quadratic]:
-        """The rows, each clip's automatic part of the cost, and the rest of it."""
+    def _linearised(self, state: State, slack: float = 1) -> tuple[Rows, list[Part], list[Part], Quadratic]:
+        """The rows, each clip's automatic and hand-set parts of the cost, and the priors'."""
         rows = Rows.joined([terms.rows(state, slack) for terms in self.terms])
         by_hand = self._parts(rows, True) if rows.by_hand.any() else []
-        return rows, self._parts(rows, False), self._prior(state).plus(by_hand, np.ones(len(by_hand)))
+        return rows, self._parts(rows, False), by_hand, self._prior(state)
 
-    def judge(self, automatic: list[Part], rest: Quadratic) -> None:
+    def judge(self, automatic: list[Part], by_hand: list[Part], prior: Quadratic) -> None:
+        # At their plain weight, or a correction in one view would make misfits of the sound ones.
+        rest = prior.plus(by_hand, [1 / each.hand_worth for each in self.evidence][: len(by_hand)])
         is_alone = max(each.hand_points for each in self.evidence) < ENOUGH_BY_HAND
         limits = self.limits.most_chi_square * np.interp(self.recognised, (0, 1), (UNRECOGNISED_LIMIT, 1))
         self.chi_squares, self.suiting = judged(rest, automatic, self.beforehand * self.usable, is_alone, limits)
@@ -181,6 +186,11 @@ class _Fitter:
         self.judge(*linearised[1:])
         return self._stepped(start, *linearised)
 
+    def from_afar(self, state: State) -> State:
+        for slack in FIRST_SLACKS:
+            state = self.step(state, slack).state
+        return self.settled(state, SETTLED).state
+
     def judged_and_settled(self, state: State) -> _Step:
         """Clips are judged while they all still count: once one has faded, its points are outliers and pull no more."""
         # Only a large edit takes more steps than none does, so that a small one cannot change their number.
@@ -192,8 +202,8 @@ class _Fitter:
     def step(self, state: State, slack: float = 1) -> _Step:
         return self._stepped(state, *self._linearised(state, slack))
 
-    def _stepped(self, state: State, rows: Rows, automatic: list[Part], rest: Quadratic) -> _Step:
-        cost = rest.plus(automatic, self.weights)
+    def _stepped(self, state: State, rows: Rows, automatic: list[Part], by_hand: list[Part], prior: Quadratic) -> _Step:
+        cost = prior.plus(by_hand, np.ones(len(by_hand))).plus(automatic, self.weights)
         step = cost.step
         if not self.lines:
             return _Step(state, state.moved(step), float(step @ cost.hessian @ step), rows, cost)
@@ -295,10 +305,7 @@ def _largest_gap_mm(lines: Sequence[LineEvidence], solution: Solution) -> float:
 def _automatic_state(clips: Sequence[tuple[str, ViewRecord]], model: SurfaceModel) -> State:
     """Remembered, since every edit starts from it."""
     fitter = _Fitter(dict(clips), Edits(), model)
-    state = fitter.start()
-    for slack in FIRST_SLACKS:
-        state = fitter.step(state, slack).state
-    return fitter.settled(state, SETTLED).state
+    return fitter.from_afar(fitter.start())
 
 
 def fit_heart(views: Mapping[str, ViewRecord], edits: Edits, model: SurfaceModel) -> HeartFit:
