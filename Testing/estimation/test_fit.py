@@ -30,10 +30,11 @@ def test_the_jacobian_gives_the_slope_of_the_cost(sample, kind):
         [np.sum(terms.rows(state.moved(step), 1).residuals ** 2) for step in each] for each in (steps, -steps)
     )
     errors = np.subtract(ahead, behind) / 4e-3 - (rows.residuals @ rows.jacobian)[unknowns]
-    # A landmark's covariance turns with its curve. The Jacobian leaves that out, as it is of the second order.
-    length, turns = np.linalg.norm(rows.residuals), np.isin(np.subtract(unknowns, HEART_UNKNOWNS), (0, 1, 2))
-    allowed = 0.01 * sizes[unknowns] * length + turns * length**2 * (kind is LandmarkTerms)
-    assert (np.abs(errors) <= allowed + 2e-3).all()
+    length = np.linalg.norm(rows.residuals)
+    allowed = 0.01 * sizes[unknowns] * length + 2e-3
+    if kind is LandmarkTerms:  # their covariance turns and slides along the curve, which the Jacobian leaves out
+        allowed = 3 * allowed + length**2 * np.isin(np.subtract(unknowns, HEART_UNKNOWNS), (0, 1, 2))
+    assert (np.abs(errors) <= allowed).all()
 
 
 def test_the_beat_starts_and_ends_at_the_shape_itself():
