@@ -169,7 +169,7 @@ class ClipList:
         scale = _scaleCell(scale_source(source.clip, source.options), first_grid(source.clip, source.options).spacing)
         if view is None and self._session.editor:
             return (source.name, "Not used", scale), icon
-        return (source.name, VIEW_CHOICES.get(view, view), scale), icon
+        return (source.name, VIEW_CHOICES.get(view, str(view)), scale), icon
 
     def refresh(self) -> None:
         self._seen = {source: seen for source, seen in self._seen.items() if source in self._inputs}

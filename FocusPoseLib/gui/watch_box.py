@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import qt
+
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.gui.timeline import Timeline, timelinePicture
 from FocusPoseLib.gui.widgets import Action, Controls, column, label, row, say, setItems
@@ -17,7 +19,8 @@ class WatchBox:
     def __init__(self, session: Session, controls: Controls, findCurve: Action) -> None:
         self._session, self._controls = session, controls
         self._drawn: Any = None  # what the timeline's picture was drawn from
-        self._player = Controls(lambda action: action()).timer(0, self._advance)
+        self._player = qt.QTimer()
+        self._player.connect("timeout()", self._advance)
         self._stride = 1
         self.timeline = Timeline(self._goTo)
         self.title, self.position, self.state = label(), label(wrap=False), label()

@@ -18,7 +18,7 @@ PLOTS = VOLUME, CHAMBER_VOLUMES, STRAIN, LVID = "LV volume", "Chamber volumes", 
 LVID_MARKS = {"End-diastole": ("diastole", (0.15, 0.4, 0.8)), "End-systole": ("systole", (0.9, 0.55, 0.1))}
 CURVE_COLOUR = (0.75, 0.2, 0.2)
 # By the names of CURVES: the name in the legend, and a colour.
-SERIES = {
+SERIES: dict[str, dict[str, tuple[str, tuple[float, ...]]]] = {
     CHAMBER_VOLUMES: {
         f"{name}_ml": (name.upper(), tuple(0.8 * part for part in CONTOUR_STYLES[CHAMBERS[name]][1]))
         for name in ("lv", "la", "rv", "ra")
@@ -118,9 +118,11 @@ class Charts:
 
     def showCurves(self, heart: WholeHeart | None) -> None:
         """Against the phase where no clip has frame times."""
-        curves, axis, times = heart.curves if heart else {}, "Time (s)", heart and heart.times_s
-        if heart is not None and times is None:
-            axis, times = "Phase (% of the beat)", 100 * heart.phases
+        curves, axis, times = heart.curves if heart else {}, "Time (s)", []
+        if heart is not None and heart.times_s is not None:
+            times = heart.times_s.tolist()
+        elif heart is not None:
+            axis, times = "Phase (% of the beat)", (100 * heart.phases).tolist()
 
         def plot(title: str, name: str, unit: str, curve: str, colour: tuple[float, ...]) -> None:
             values = curves.get(curve, ())

@@ -46,7 +46,7 @@ class PinnedSlice:
         self._sliceToImage = np.diag([1.0, -1.0, -1.0, 1.0])  # a slice's y runs up the screen
         self._sliceToImage[:2, 3] = corners.mean(axis=0)
         self._sliceToRas: list[float] = []
-        self._scale = 1.0
+        self._scale = self._fittedHeight = 1.0
         self.node.SetXYZOrigin(0, 0, 0)
         self._fit()
         self.moveTo(np.eye(4))

@@ -97,7 +97,7 @@ class Input:
     def key_frames(self) -> dict[str, int]:
         """ED and ES, as far as they are known."""
         timing, given = self.timing, {"ED": self.options.frame, "ES": self.options.systole}
-        frames = {"ED": timing.diastole, "ES": timing.beat and timing.beat.systole} if timing else given
+        frames = {"ED": timing.diastole, "ES": timing.beat.systole if timing.beat else None} if timing else given
         return {name: frame for name, frame in frames.items() if frame is not None}
 
     def shows(self, record: ViewRecord) -> bool:

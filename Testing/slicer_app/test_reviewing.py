@@ -88,7 +88,9 @@ def test_exams_are_accepted_or_rejected_and_the_list_table_and_report_follow(use
 
 
 def test_a_hopeless_exam_is_accepted_only_after_a_question_and_a_correction_takes_acceptance_back(user, sample):
-    user.session.accept(replace(sample, views=sample.views | {"SX": replace(sample.views["SX"], misfit="is lung")}))
+    mistaken = {"A4C": "A4C", "A2C": "PSAX", "PLAX": "SX"}
+    user.session.accept(replace(sample, views={clip: sample.views[shown] for clip, shown in mistaken.items()}))
+    assert "poor" in user.panel.status.text
     user.press("Accept", False)
     assert not user.result.edits.reviewed
     user.press("Accept", True)
@@ -109,7 +111,7 @@ def test_a_rejected_view_leaves_the_3d_view_survives_a_scene_and_comes_back_with
     assert not opened.display.chambers.each["lv"].outline.GetVisibility(view.GetID())
     assert "A2C" not in str(opened.rows(opened.panel.linesTab.pairs))
     assert ["A2C", "rejected", ""] in opened.rows(opened.panel.linesTab.views)
-    assert opened.logic.measurements()["simpson_edv_ml"] is None
+    assert opened.result.measurements.simpson_views == ["A4C"]
     with pytest.raises(InputError, match="restore it"):
         opened.session.editor.showContours("A2C", "ed")
     opened.press("Restore")
