@@ -1,6 +1,5 @@
 """Which heart the next Apply places the views on, and keeping them on its image afterwards."""
 
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +7,8 @@ import vtk
 
 from FocusPoseLib.anatomy.own_heart import OwnHeart
 from FocusPoseLib.errors import InputError
-from FocusPoseLib.reading.own_heart import open_heart
 from FocusPoseLib.scene.own_heart import heartOfNode
-from FocusPoseLib.worker.process import SCENE_HEART, HeartOrigin
+from FocusPoseLib.worker.process import HeartOrigin
 
 AS_IT_IS = object()  # whatever the open result has
 
@@ -38,14 +36,12 @@ class HeartChoice:
         self._taken = chosen, transform, fromWorld
         return origin
 
-    def read(self, present: OwnHeart | None) -> OwnHeart | None:
-        """As `take`, without the worker."""
-        origin = self.take(present)
-        if not isinstance(origin, bytes):
-            return open_heart(origin)
-        with tempfile.TemporaryDirectory(prefix="FocusPose-") as folder:
-            (Path(folder) / SCENE_HEART).write_bytes(origin)
-            return open_heart(Path(folder) / SCENE_HEART)
+    def takeWithoutWorker(self, present: OwnHeart | None) -> OwnHeart | None:
+        """Reading a label map needs OpenCV, which stays out of Slicer's process."""
+        if self.chosen not in (AS_IT_IS, None):
+            raise InputError("Only Apply can read the patient's own heart; apply, or choose no heart")
+        self._taken = None
+        return present if self.chosen is AS_IT_IS else None
 
     def attach(self, exam: Any) -> bool:
         """The result is where the heart was shown, so the exam's transform takes on only the later moves of its image.

@@ -167,9 +167,9 @@ class Session:
         return self.editor.result.heart if self.editor else None
 
     def placeByHand(self, consent: Consent = refuse) -> None:
-        result = self.requireExam().without_networks()
+        result = replace(self.requireExam().without_networks(), heart=self.heart.takeWithoutWorker(self._presentHeart))
         self.worker.cancel()
-        self.accept(replace(result, heart=self.heart.read(self._presentHeart)), consent)
+        self.accept(result, consent)
 
     def accept(self, result: Result, consent: Consent = refuse) -> None:
         """Shows a new result for the open exam, with the corrections so far. Undo brings the earlier one back."""

@@ -56,18 +56,20 @@ def test_the_views_lie_on_a_segmentations_ct_and_stay_on_it_when_it_moves(user, 
 
     user.host.loadScene(tmp_path / "on the CT.mrb")
     assert user.result.heart is not None and np.linalg.norm(shown_lv_centre(user) - LV_CENTRE) < 8
+    heart = user.result.heart
+    open_a4c_alone(user)
+    assert user.logic.placeByHand().heart is heart
 
 
-def test_a_heart_is_kept_by_hand_and_never_goes_to_the_next_exam(user):
+def test_a_chosen_heart_is_never_dropped_in_silence_nor_taken_to_the_next_exam(user):
     open_a4c_alone(user)
     segmentation = segmentation_node(user.scene)
     user.logic.setHeart(segmentation)
-    heart = user.logic.placeByHand().heart
-    assert heart is not None and user.logic.placeByHand().heart is heart
-    user.logic.setHeart(segmentation)
+    with pytest.raises(InputError, match="Only Apply"):
+        user.logic.placeByHand()
     user.scene.RemoveNode(segmentation)
     with pytest.raises(InputError, match="no longer in the scene"):
-        user.logic.placeByHand()
+        user.logic.startApply()
     user.logic.setHeart(segmentation_node(user.scene))
     user.session.leave()
     open_a4c_alone(user)

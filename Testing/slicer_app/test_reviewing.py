@@ -1,6 +1,5 @@
 import csv
 import os
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +8,7 @@ import pytest
 from FocusPoseLib.cohort.summary import result_folders
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.storage.folder import ARCHIVE, load_result
+from slicer_app.mistracing import mistraced
 
 PAIR, LINE = ("A4C", "A2C"), [(230.0, 60.0), (250.0, 250.0)]
 
@@ -88,8 +88,7 @@ def test_exams_are_accepted_or_rejected_and_the_list_table_and_report_follow(use
 
 
 def test_a_hopeless_exam_is_accepted_only_after_a_question_and_a_correction_takes_acceptance_back(user, sample):
-    mistaken = {"A4C": "A4C", "A2C": "PSAX", "PLAX": "SX"}
-    user.session.accept(replace(sample, views={clip: sample.views[shown] for clip, shown in mistaken.items()}))
+    user.session.accept(mistraced(sample, "SX"))
     assert "poor" in user.panel.status.text
     user.press("Accept", False)
     assert not user.result.edits.reviewed
