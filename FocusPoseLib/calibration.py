@@ -27,7 +27,7 @@ class Calibration:
 
     # Each is passed by about one sound view in a hundred; the trust in a view is halved there.
     least_confidence: float = 0.02  # `ViewRecord.confidence`
-    widest_border_mm: float = 5.0  # the median spread of the LV cavity's border
+    widest_border_mm: float = 5.0  # the median spread of the LV cavity's border, at the usual depth
     most_chi_square: float = 2.5  # `HeartFit.chi_squares`
 
     # Likewise for PLAX's calipers, which are then withheld.

@@ -28,6 +28,7 @@ WRONG_TRACING_MM = 13.0
 WRONG_TRACING_OVERLAP = 0.67  # so is one that lies across the corrected cavity, though it is near every point
 # A person's few points stand for a border of this many, or they would be outvoted by the other clips' hundreds.
 HAND_WORTH, MOST_HAND_SHARE = 80.0, 10.0
+USUAL_CANVAS_MM = 175.0  # what the networks see of a sector 170 mm deep
 APEX_SPREAD_MM = 3.0
 
 
@@ -157,7 +158,10 @@ def _automatic_borders(record: ViewRecord) -> tuple[Borders, Borders, float | No
     if record not in _AUTOMATIC:
         keyed = Borders.joined([_key_borders(record, phase) for phase in record.contours])
         cavity = keyed.spreads_mm[(keyed.surfaces == Surface.LV_INNER) & (keyed.phases == 0)]
-        spread = float(np.median(cavity)) if len(cavity) >= FEWEST_CAVITY_POINTS else None
+        spread = None
+        if len(cavity) >= FEWEST_CAVITY_POINTS:  # at the usual depth, so that no scale can make a border unclear
+            maps = record.border_spreads_mm["ed"].grid
+            spread = float(np.median(cavity)) * USUAL_CANVAS_MM / (maps.shape[0] * maps.spacing[1])
         _AUTOMATIC[record] = keyed, _borders_through_the_beats(record) or keyed, spread
     return _AUTOMATIC[record]
 
