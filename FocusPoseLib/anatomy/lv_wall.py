@@ -22,7 +22,8 @@ MUSCLE_G_PER_ML = 1.05  # the density of myocardium
 THINNEST_MUSCLE_MM = 4.0  # a thinner place counts for less in its segment, since it is usually the outflow tract
 SPOKES = 36
 _LEVELS = np.linspace(0.13, 0.73, 11)  # of the way from base to apex; above the first lie the valves
-_BASE_FAN, _APEX_FAN = np.linspace(-75, -15, 5), np.linspace(13, 78, 6)  # degrees towards the apex
+# Degrees towards the apex. The base is near and flat, so its rays crowd towards its rim.
+_BASE_FAN, _APEX_FAN = np.array([-55, -35, -24, -15, -7]), np.linspace(13, 78, 6)
 _AHA_RINGS = np.repeat([-1, 0, 1, 2, 3], [5, 4, 5, 5, 3])  # of each ring here: thirds of the length, then the cap
 RINGS = len(_AHA_RINGS)
 _GRID = np.arange(RINGS * SPOKES).reshape(RINGS, SPOKES)

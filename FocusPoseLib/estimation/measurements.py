@@ -14,13 +14,13 @@ from FocusPoseLib.estimation.advice import plane_advice
 from FocusPoseLib.estimation.caliper_check import why_no_diameter
 from FocusPoseLib.estimation.clip_evidence import PHASE_OF
 from FocusPoseLib.estimation.figures import CALIPERS, FIGURES, FIT, SIMPSON, Estimate, figures_from, reportable
-from FocusPoseLib.estimation.fitted_figures import NO_EMPTYING, NO_SCALE, TOO_VAGUE, FittedFigures
+from FocusPoseLib.estimation.fitted_figures import NO_EMPTYING, NO_SCALE, SYSTOLE, TOO_VAGUE, FittedFigures
 from FocusPoseLib.estimation.hand_borders import corrected_contours
 from FocusPoseLib.estimation.heart_fit import COUNTS, HeartFit
 from FocusPoseLib.estimation.heart_motion import lv_at_rest, whole_heart_of
 from FocusPoseLib.estimation.placement import Placement
 from FocusPoseLib.estimation.sections import landmarks_in_plane, section
-from FocusPoseLib.estimation.simpson import disk_volume_ml
+from FocusPoseLib.estimation.simpson import are_far_apart, disk_volume_ml
 from FocusPoseLib.estimation.tapse import FOUR_CHAMBER_VIEWS, hinge_travel
 from FocusPoseLib.estimation.timing import Timing
 from FocusPoseLib.estimation.whole_heart import WholeHeart
@@ -28,6 +28,7 @@ from FocusPoseLib.geometry.views import BIPLANE_VIEWS, view_of
 from FocusPoseLib.inference.records import KEY_PHASES, calibration_of
 
 NO_APICAL_BEAT = "an apical clip shows no beat"
+OFF_AXIS = "the apical contours are far from the LV that all views show, as when a plane passes beside it"
 NO_HEART = "the contours do not make the shape of a heart"
 
 
@@ -126,7 +127,7 @@ class Measurements:
         plax, measured = self._views.get("PLAX"), self.figures
         lacks = {
             FIT: None if self._fitted else NO_HEART if self.measured_views else "no clip is measured",
-            SIMPSON: None if self.simpson_views else "no A4C or A2C is measured",
+            SIMPSON: OFF_AXIS if self._disks_astray else None if self.simpson_views else "no A4C or A2C is measured",
             CALIPERS: None if self.beats else self._calipers_withheld or "no PLAX is measured",
         }
         scaled = {SIMPSON: self._simpson_is_calibrated, CALIPERS: plax and plax.is_calibrated}
@@ -198,16 +199,32 @@ class Measurements:
         return all(self._views[view].is_calibrated for view in self.simpson_views)
 
     @cached_property
-    def simpson(self) -> dict[str, float | None]:
-        def volume(phase: str) -> float | None:
+    def _disk_volumes(self) -> dict[str, float]:
+        """By key phase, where each of the planes shows a cavity."""
+        volumes = {}
+        for phase in KEY_PHASES:
             planes = [
                 (labels, self._placement.grid(view))
                 for view in self.simpson_views
                 if (labels := self.contours(view, phase)) is not None
             ]
-            return disk_volume_ml(planes) if planes and len(planes) == len(self.simpson_views) else None
+            if planes and len(planes) == len(self.simpson_views) and (volume := disk_volume_ml(planes)):
+                volumes[phase] = volume
+        return volumes
 
-        edv, esv = volume("ed"), volume("es")
+    @cached_property
+    def _disks_astray(self) -> set[str]:
+        """The key phases whose volumes are far from the fitted LV's. Only other views can tell."""
+        if self._fitted is None or set(self.measured_views) == set(self.simpson_views):
+            return set()
+        volumes = self._fitted.heart.volumes_ml(Surface.LV_INNER)
+        fitted = dict(zip(KEY_PHASES, volumes[::SYSTOLE], strict=False))
+        compared = fitted.keys() & self._disk_volumes.keys()
+        return {phase for phase in compared if are_far_apart(self._disk_volumes[phase], fitted[phase], volumes[0])}
+
+    @cached_property
+    def simpson(self) -> dict[str, float | None]:
+        edv, esv = (None if phase in self._disks_astray else self._disk_volumes.get(phase) for phase in KEY_PHASES)
         esv = esv if edv and esv and esv < edv else None
         ef = 100 * (1 - esv / edv) if edv and esv else None
         figures = {"simpson_edv_ml": edv, "simpson_esv_ml": esv, "simpson_ef_percent": ef}

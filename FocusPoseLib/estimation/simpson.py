@@ -13,6 +13,12 @@ from FocusPoseLib.geometry.pose import unit
 
 DISKS = 20  # the usual number in echo software
 SAMPLE_MM = 0.2
+FURTHEST_RATIO = 1.5  # by judgement: about twice what foreshortening usually takes
+
+
+def are_far_apart(by_disks: float, fitted: float, edv: float) -> bool:
+    """A share of EDV is added to both volumes, since a few millilitres double those of a cavity that nearly closes."""
+    return bool(abs(np.log((by_disks + edv / 5) / (fitted + edv / 5))) > np.log(FURTHEST_RATIO))
 
 
 def _longest_chord(labels: np.ndarray, grid: PixelGrid) -> tuple[np.ndarray, np.ndarray] | None:

@@ -3,11 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from estimation.changed_records import true_record
+from scipy.ndimage import binary_erosion
 
+from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.anatomy.meshes import enclosed_ml
 from FocusPoseLib.anatomy.segments import are_neighbours
 from FocusPoseLib.estimation.figures import FIGURES, INDEXED
 from FocusPoseLib.estimation.fitted_figures import NO_BEAT, NO_SCALE, TOO_VAGUE, FittedFigures
+from FocusPoseLib.estimation.measurements import OFF_AXIS
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.estimation.whole_heart import CHAMBERS
 from FocusPoseLib.evaluation.wall_motion import AkineticCohort
@@ -58,6 +61,17 @@ def test_without_an_a2c_simpsons_method_takes_one_plane(infarct):
     measured = only(records, "A4C", "PLAX")
     assert measured.simpson_views == ["A4C"] and any("single-plane" in warning for warning in measured.warnings)
     assert measured.figures["simpson_ef_percent"] == pytest.approx(truth["ef_percent"], abs=12)
+
+
+def test_disks_are_withheld_where_the_other_views_show_a_far_larger_lv(sample):
+    record = sample.views["A2C"]
+    sliver = np.where(binary_erosion(record.contours["es"] == Contour.LV, iterations=25), Contour.LV, 0).astype(
+        np.uint8
+    )
+    measured = Result(
+        "sliver", {**sample.views, "A2C": replace(record, contours={**record.contours, "es": sliver})}
+    ).measurements
+    assert measured.withheld["simpson_ef_percent"] == OFF_AXIS and measured.figures["ef_percent"]
 
 
 def test_without_a_scale_nothing_is_in_millimetres(infarct):
