@@ -15,9 +15,9 @@ from FocusPoseLib.geometry.pose import Pose
 STEPS_PER_MM = 16  # of the stored distances
 
 # These are chosen on validation exams.
-SHAPE_SHARE = 0.15  # of the SD between people, by which the heart that an echo shows may differ from its map
+SHAPE_SHARE = 0.05  # of the SD between people, by which the heart that an echo shows may differ from its map
 FILLING_SHARE = 0.2  # of a usual contraction: a scan is seldom timed at end-diastole, nor filled as on another day
-KNOWN_RIDGE = 200.0  # square millimetres; the larger, the less that the mapped surfaces say about the others
+KNOWN_RIDGE = 40.0  # square millimetres; the larger, the less that the mapped surfaces say about the others
 TRACED_SPREAD_MM = 1.5
 
 

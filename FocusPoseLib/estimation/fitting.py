@@ -26,6 +26,7 @@ from FocusPoseLib.estimation.fit_terms import (
     State,
 )
 from FocusPoseLib.estimation.heart_fit import COUNTS, HeartFit, Standing
+from FocusPoseLib.estimation.pose_search import beating_field, likeliest_pose
 from FocusPoseLib.estimation.sections import aligned_to_landmarks
 from FocusPoseLib.estimation.trust import Part, Quadratic, judged, supported
 from FocusPoseLib.geometry.coordinates import PixelGrid
@@ -186,10 +187,23 @@ class _Fitter:
         self.judge(*linearised[1:])
         return self._stepped(start, *linearised)
 
-    def from_afar(self, state: State) -> State:
-        for slack in FIRST_SLACKS:
+    def from_afar(self, state: State, slacks: Sequence[float] = FIRST_SLACKS) -> State:
+        for slack in slacks:
             state = self.step(state, slack).state
         return self.settled(state, SETTLED).state
+
+    def searched(self, state: State) -> State:
+        """Each traced clip goes to the best of many poses in the heart as it is now."""
+        field, seen = beating_field(self.model, state.heart), []
+        for index, (clip, each) in enumerate(zip(self.clips, self.evidence, strict=True)):
+            pose, usual = Pose(state.rotations[index], state.origins[index]).inverse(), pose_prior()[view_of(clip)]
+            # An estimated scale would have to be searched too.
+            if each.record.predicted and len(each.borders) and each.record.is_calibrated:
+                widenings = (each.record.predicted, self.limits.pose_widening), (usual, PRIOR_WIDENING)
+                beliefs = [PoseBelief(belief.pose, belief.covariance * factor**2) for belief, factor in widenings]
+                pose = likeliest_pose(field, each.borders, self.weights[index], beliefs, pose)
+            seen.append(pose)
+        return replace(State.at(seen), heart=state.heart, log_scales=state.log_scales, delays=state.delays)
 
     def judged_and_settled(self, state: State) -> _Step:
         """Clips are judged while they all still count: once one has faded, its points are outliers and pull no more."""
@@ -301,15 +315,18 @@ def _largest_gap_mm(lines: Sequence[LineEvidence], solution: Solution) -> float:
     return float(max(gaps, default=0))
 
 
-@lru_cache(maxsize=1)
-def _automatic_state(clips: Sequence[tuple[str, ViewRecord]], model: SurfaceModel) -> State:
+@lru_cache(maxsize=2)
+def _automatic_state(clips: Sequence[tuple[str, ViewRecord]], model: SurfaceModel, is_known: bool) -> State:
     """Remembered, since every edit starts from it."""
     fitter = _Fitter(dict(clips), Edits(), model)
-    return fitter.from_afar(fitter.start())
+    if not is_known:
+        return fitter.from_afar(fitter.start())
+    return fitter.from_afar(fitter.searched(fitter.step(fitter.start(), FIRST_SLACKS[0]).state), FIRST_SLACKS[1:])
 
 
-def fit_heart(views: Mapping[str, ViewRecord], edits: Edits, model: SurfaceModel) -> HeartFit:
-    fitter, state = _Fitter(views, edits, model), _automatic_state(tuple(views.items()), model)
+def fit_heart(views: Mapping[str, ViewRecord], edits: Edits, model: SurfaceModel, is_known: bool = False) -> HeartFit:
+    """`is_known` says that the model's mean is the patient's own shape."""
+    fitter, state = _Fitter(views, edits, model), _automatic_state(tuple(views.items()), model, is_known)
     if any(each.hand_points for each in fitter.evidence):
         state = fitter.restarted(state)
     last = fitter.judged_and_settled(state)

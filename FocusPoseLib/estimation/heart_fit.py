@@ -45,6 +45,7 @@ class HeartFit:
     chi_squares: Mapping[str, float]  # how ill each clip's automatic evidence suits the rest; about 1 if well
     most_shape_chi_square: float
     beat_departures: np.ndarray  # (beat, unknown): what each beat by itself would change
+    objection: str | None = None  # why the clips cannot be of the heart that was given
 
     def weights(self, phase: float) -> np.ndarray:
         return mode_weights(self.unknowns, courses(np.array([phase * self.has_systole])))[0]
@@ -76,7 +77,8 @@ class HeartFit:
     def is_a_heart(self) -> bool:
         """Whether some clip is measured, and they do not make a shape that no heart has."""
         is_vouched_for = any(standing.by_hand >= COUNTS for standing in self.standings.values())
-        return bool(self.measured) and (is_vouched_for or self.shape_chi_square <= self.most_shape_chi_square)
+        has_shape = is_vouched_for or self.shape_chi_square <= self.most_shape_chi_square
+        return bool(self.measured) and has_shape and not self.objection
 
     def cavity_doubt(self, is_calibrated: bool) -> float:
         """The larger of the SDs of the LV's EF and, if it has a scale, of its volume, both as shares of that volume."""

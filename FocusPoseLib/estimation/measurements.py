@@ -92,6 +92,10 @@ class Measurements:
     def fit(self) -> HeartFit | None:
         return self._placement.fit if self._placement.fit.is_a_heart else None
 
+    @property
+    def _why_no_heart(self) -> str:
+        return self._placement.fit.objection or NO_HEART
+
     @cached_property
     def _fitted(self) -> FittedFigures | None:
         if self.fit is None:
@@ -126,7 +130,7 @@ class Measurements:
         """The reason for each figure that is None, other than those that are indexed to the body."""
         plax, measured = self._views.get("PLAX"), self.figures
         lacks = {
-            FIT: None if self._fitted else NO_HEART if self.measured_views else "no clip is measured",
+            FIT: None if self._fitted else self._why_no_heart if self.measured_views else "no clip is measured",
             SIMPSON: OFF_AXIS if self._disks_astray else None if self.simpson_views else "no A4C or A2C is measured",
             CALIPERS: None if self.beats else self._calipers_withheld or "no PLAX is measured",
         }
@@ -323,7 +327,7 @@ class Measurements:
         if vague := [FIGURES[name].label for name, reason in self.withheld.items() if reason == TOO_VAGUE]:
             warnings.append(f"Too uncertain to report: {', '.join(vague)}")
         if self.fit is None and self.measured_views:
-            warnings.append(f"The 3D measurements are withheld: {NO_HEART}")
+            warnings.append(f"The 3D measurements are withheld: {self._why_no_heart}")
         if len(self.simpson_views) == 1 and any(self.simpson.values()):
             warnings.append(f"Simpson's figures are single-plane, from {self.simpson_views[0]}")
         if self.fit is not None:

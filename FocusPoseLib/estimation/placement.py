@@ -15,6 +15,7 @@ from FocusPoseLib.anatomy.prior import usual_poses
 from FocusPoseLib.anatomy.surface_model import surface_model
 from FocusPoseLib.estimation.fitting import fit_heart, hand_lines
 from FocusPoseLib.estimation.heart_fit import COUNTS, HeartFit
+from FocusPoseLib.estimation.own_fit import fit_own_heart
 from FocusPoseLib.geometry.coordinates import OnGrid, PixelGrid
 from FocusPoseLib.geometry.heatmaps import crossing_heatmap, crossing_spread, line_confidence
 from FocusPoseLib.geometry.lines import chord, crossing, distances_to
@@ -59,7 +60,9 @@ class Placement:
 
     @cached_property
     def fit(self) -> HeartFit:
-        return fit_heart(self.views, self.edits, self.heart.model if self.heart else surface_model())
+        if self.heart:
+            return fit_own_heart(self.views, self.edits, self.heart)
+        return fit_heart(self.views, self.edits, surface_model())
 
     @cached_property
     def misfits(self) -> list[str]:

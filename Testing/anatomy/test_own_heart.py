@@ -10,6 +10,7 @@ from FocusPoseLib import SAMPLE_EXAM, analyse, load_result, run_cohort
 from FocusPoseLib.anatomy.fields import volumes_ml
 from FocusPoseLib.anatomy.heart import Heart
 from FocusPoseLib.anatomy.mapped_heart import own_heart
+from FocusPoseLib.anatomy.own_heart import STEPS_PER_MM
 from FocusPoseLib.anatomy.surface_model import SHAPE, SHAPE_MODES, Surface
 from FocusPoseLib.cli import main
 from FocusPoseLib.errors import InputError
@@ -102,3 +103,12 @@ def test_what_a_map_lacks_is_guessed_and_left_freer(outcomes):
         assert np.median(np.abs(pools.model.mean - whole.mean)[entries]) < 2.5
         loose, tight = (np.linalg.norm(each.modes[each.rows[entries], :SHAPE_MODES]) for each in (pools.model, whole))
         assert loose > 1.2 * tight
+
+
+def test_a_heart_of_another_size_gives_no_figures_and_says_why(outcomes):
+    stored = load_result(outcomes[0].folder)
+    shrunk = {name: distances + 6 * STEPS_PER_MM for name, distances in stored.heart.surfaces.items()}
+    other = replace(stored, heart=replace(stored.heart, surfaces=shrunk), saved=None)
+    assert stored.figures["edv_ml"] == pytest.approx(LV_ML, rel=0.15)
+    assert other.figures["edv_ml"] is None and other.placement.verdict == "poor"
+    assert any("check that it is this patient's" in warning for warning in other.warnings)
