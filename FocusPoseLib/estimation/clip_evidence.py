@@ -29,6 +29,7 @@ WRONG_TRACING_OVERLAP = 0.67  # so is one that lies across the corrected cavity,
 # A person's few points stand for a border of this many, or they would be outvoted by the other clips' hundreds.
 HAND_WORTH, MOST_HAND_SHARE = 80.0, 10.0
 USUAL_CANVAS_MM = 175.0  # what the networks see of a sector 170 mm deep
+BARELY_MOVED_MM = 3.0  # border points are 5 mm apart, so one that is on the border may be 2.5 mm from any
 APEX_SPREAD_MM = 3.0
 
 
@@ -48,6 +49,7 @@ class ClipEvidence:
     landmarks: tuple[SeenLandmark, ...] = ()
     border_spread_mm: float | None = None  # of the LV's cavity at end-diastole; None if none is traced
     agreement: float = 1.0  # of the network with what a person set
+    moved_mm: float = np.inf  # the furthest that a person's point is from the network's
 
     @property
     def recognised(self) -> float:
@@ -75,8 +77,9 @@ class ClipEvidence:
 
     @property
     def hand_worth(self) -> float:
-        """Of each of those."""
-        return float(np.clip(HAND_WORTH / max(self.hand_points, 1), 1, MOST_HAND_SHARE))
+        """Of each of those. A point that is barely moved says little more than the network did."""
+        whole = np.clip(HAND_WORTH / max(self.hand_points, 1), 1, MOST_HAND_SHARE)
+        return float(whole + (1 - whole) * fading(self.moved_mm / BARELY_MOVED_MM, 4))
 
     @property
     def beats(self) -> bool:
@@ -166,7 +169,8 @@ def _automatic_borders(record: ViewRecord) -> tuple[Borders, Borders, float | No
     return _AUTOMATIC[record]
 
 
-def _agreement(keyed: Borders, automatic: Mapping[tuple[str, float], SeenLandmark], evidence: ClipEvidence) -> float:
+def _misses(keyed: Borders, automatic: Mapping[tuple[str, float], SeenLandmark], evidence: ClipEvidence) -> np.ndarray:
+    """(2, n): how far the network was from each point that a person set, and that point's share."""
     by_hand, misses = evidence.borders[evidence.borders.by_hand], list[tuple[float, float]]()
     for surface, phase in set(zip(by_hand.surfaces.tolist(), by_hand.phases.tolist(), strict=True)):
         own, traced = (each[(each.surfaces == surface) & (each.phases == phase)] for each in (by_hand, keyed))
@@ -178,9 +182,10 @@ def _agreement(keyed: Borders, automatic: Mapping[tuple[str, float], SeenLandmar
         elif landmarks_on(Surface.LV_INNER, {landmark.name: landmark.point}):
             cavity = keyed[(keyed.surfaces == Surface.LV_INNER) & (keyed.phases == landmark.phase)]
             misses += [(cdist([landmark.point], cavity.points).min(), 1.0)] if len(cavity) else []
-    if not misses:
-        return 1.0
-    distances, shares = np.array(misses).T
+    return np.reshape(misses, (-1, 2)).T
+
+
+def _agreement(distances: np.ndarray, shares: np.ndarray) -> float:
     wrong = shares @ (distances**2 / (distances**2 + WRONG_TRACING_MM**2)) / max(shares.sum(), 3)
     return fading(2 * wrong, 8)
 
@@ -211,4 +216,6 @@ def clip_evidence(clip: str, record: ViewRecord, edits: Edits) -> ClipEvidence:
         record, corrected_borders(borders, clip, record, edits), (*unset, *by_hand.values()), spread
     )
     overlaps = fading((1 - cavity_overlap(clip, record, edits)) / (1 - WRONG_TRACING_OVERLAP), 8)
-    return replace(evidence, agreement=overlaps * _agreement(keyed, automatic, evidence))
+    distances, shares = _misses(keyed, automatic, evidence)
+    moved_mm = float(distances.max()) if len(distances) else np.inf
+    return replace(evidence, agreement=overlaps * _agreement(distances, shares), moved_mm=moved_mm)
