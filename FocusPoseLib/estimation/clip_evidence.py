@@ -190,23 +190,22 @@ def _agreement(distances: np.ndarray, shares: np.ndarray) -> float:
     return fading(2 * wrong, 8)
 
 
-def _hand_spread_mm(clip: str, landmark: str) -> float:
-    """The far end of the cavity is only near the true apex, and outside the apical views not even that."""
-    if landmark != "apex":
-        return HAND_SPREAD_MM
-    return APEX_SPREAD_MM * (1 if VIEW_TABLE[view_of(clip)].window == "apical" else 5)
+def _hand_landmark(clip: str, record: ViewRecord, phase: str, name: str, pixels: np.ndarray) -> SeenLandmark:
+    point, spread = record.grid.to_mm(pixels), HAND_SPREAD_MM
+    if name == "apex":  # the far end of the cavity is only near the true apex, and outside apical views not even that
+        spread = APEX_SPREAD_MM * (1 if VIEW_TABLE[view_of(clip)].window == "apical" else 5)
+    if found := record.landmarks.get(phase, {}).get(name):  # barely moved, it is hardly surer than it was
+        spread *= 1 + 4 * fading(float(np.linalg.norm(record.grid.to_mm(found.point) - point)) / HAND_SPREAD_MM, 4)
+    return SeenLandmark(name, record.place_in_beat(phase)[0], point, spread**2 * np.eye(2), by_hand=True)
 
 
 def clip_evidence(clip: str, record: ViewRecord, edits: Edits) -> ClipEvidence:
     keyed, borders, spread = _automatic_borders(record)
     automatic = {(each.name, each.phase): each for each in _automatic_landmarks(record)}
     by_hand = {
-        (name, at): SeenLandmark(
-            name, at, record.grid.to_mm(point), _hand_spread_mm(clip, name) ** 2 * np.eye(2), by_hand=True
-        )
+        (name, record.place_in_beat(phase)[0]): _hand_landmark(clip, record, phase, name, point)
         for (view, phase), points in edits.landmarks.items()
         if view == clip and record.is_measured_at(phase)
-        for at in record.place_in_beat(phase)[:1]
         for name, point in points.items()
         if name != "apex" or not VIEW_TABLE[view_of(clip)].short_axis
     }
