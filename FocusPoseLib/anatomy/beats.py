@@ -49,10 +49,10 @@ class CavityCurve:
         times_ms: np.ndarray | None = None,
         r_waves_ms: Sequence[float] = (),
         period: float | None = None,
-        closes: bool = False,
+        loop_length: int | None = None,
     ):
-        """The pictures tell if the motion repeats in the clip, after `period` frames, and if it `closes`."""
-        self._period, self._closes = period, closes
+        """The pictures tell the `period` of a longer clip, and the `loop_length` of one that lasts about a cycle."""
+        self._period, self._loop_length = period, loop_length
         self._unsmoothed, self.times_ms = without_failures(np.where(cavity_area > 0, cavity_area, np.nan)), times_ms
         self.area = _smoothed(self._unsmoothed)
         # Where the pictures beat, a cavity that hardly changes is a wall that hardly moves, and no frozen frame.
@@ -67,10 +67,12 @@ class CavityCurve:
 
     def whole_beats(self) -> list[Beat]:
         """In order. A clip that covers a cycle but cuts the emptying gives its filling instead."""
-        if loop := self._as_loop():
-            return [loop]
-        beats = [beat for beat in self.emptyings if self._is_whole(beat)]
-        if uncut := [beat for beat in beats if beat.systole < self.area.size - 1]:
+        beats, loop = [beat for beat in self.emptyings if self._is_whole(beat)], self._as_loop()
+        uncut = [beat for beat in beats if beat.systole < self.area.size - 1]
+        if loop:
+            seen = [replace(beat, length=loop.length) for beat in uncut if beat.diastole]
+            return seen[:1] or [loop]
+        if uncut:
             return uncut
         diastole = self.plain_diastole()
         filling = Beat(diastole, int(self.area[:diastole].argmin())) if diastole else None
@@ -79,10 +81,11 @@ class CavityCurve:
     def _as_loop(self) -> Beat | None:
         """A clip of just one cycle holds a beat wherever it starts. A piece from some way down the curve to the same
         height again closes too, but turns sharply where its ends meet and has no diastole to speak of."""
-        area, count = self.area, self.area.size
-        if not self._closes or self.is_flat or self.has_r_waves or count < _FEWEST_TO_SMOOTH:
+        count = self._loop_length or 0
+        area = self.area[:count]
+        if count < _FEWEST_TO_SMOOTH or self.is_flat or self.has_r_waves:
             return None
-        if self.times_ms is not None and np.ptp(self.times_ms) * count / (count - 1) < _SHORTEST_LOOP_MS:
+        if self.times_ms is not None and np.diff(self.times_ms).mean() * count < _SHORTEST_LOOP_MS:
             return None
         peak = int(area.argmax())
         around = np.append(np.roll(area, -peak), area[peak])

@@ -87,4 +87,5 @@ def fullness(signs: np.ndarray, looks: np.ndarray, period: float | None = None) 
     steady = [_without_drift(sign, period) for sign in (area, *map(without_failures, signs[traced, 1:].T))]
     agreed = _agreed(steady)
     curve = _in_the_pictures(agreed, _without_drift(looks, period), traced)
-    return area.mean() + steady[0].std() * (curve - curve[traced].mean()) / (curve[traced].std() + 1e-9)
+    swing = min(steady[0].std(), area.mean() / 2) / (curve[traced].std() + 1e-9)
+    return np.maximum(area.mean() + swing * (curve - curve[traced].mean()), area.mean() / 100)

@@ -79,7 +79,7 @@ def _automatic(clip: Clip, signs: np.ndarray, stretch: SteadyStretch, expected_p
     frame_length = 1.0 if times is None else float(np.diff(times).mean())
     period = stretch.period(USUAL_FRAME_MS if times is None else frame_length)
     full = fullness(signs[frames], stretch.looks, period or expected_period)
-    curve = CavityCurve(full, times, header.r_waves_ms, period, stretch.closes)
+    curve = CavityCurve(full, times, header.r_waves_ms, period, stretch.loop_length)
     every_frame = np.interp(np.arange(len(signs)), frames, full)
     whole = [
         beat
@@ -114,7 +114,8 @@ def _in_file(whole: list[Beat], curve: CavityCurve, frames: np.ndarray, period: 
     beats = []
     for beat in whole:
         first = int(frames[beat.diastole])
-        gaps = [int(frames[diastole]) - first for diastole in diastoles if diastole > beat.diastole]
+        soonest = beat.diastole + abs(beat.systole - beat.diastole)
+        gaps = [int(frames[diastole]) - first for diastole in diastoles if diastole > soonest]
         cycle = beat.length or period
         is_next = gaps and not beat.length and (not period or gaps[0] < _MISSED_BEAT * period * per_frame)
         beats.append(Beat(first, int(frames[beat.systole]), gaps[0] if is_next else cycle and cycle * per_frame))

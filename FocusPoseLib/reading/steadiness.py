@@ -21,6 +21,7 @@ _LEAST_JUMP = 0.25  # a dropped frame makes a smaller one, and one step of the d
 _SHORTEST_STRETCH = 3  # frames
 _ZOOMS = (-0.13, -0.065, 0.065, 0.13)  # as logarithms; a larger change of depth is a jump in any case
 _EXPLAINED = 0.7  # of a step is left, at most, once a change of depth is undone
+_SHORTEST_LOOP = 0.65  # of the clip; with more to spare, the period shows
 _BATCH = 256  # frames
 _CHANGE_MS = 100  # over less, speckle outweighs motion
 _FRAMES_FOR_PERIOD, _LEAST_OVERLAP = 300, 3
@@ -94,9 +95,15 @@ class SteadyStretch:
         return float(lag + (before - after) / (2 * (before - 2 * at + after)))
 
     @property
-    def closes(self) -> bool:
-        """Whether the first picture could follow the last, as in a loop of whole beats."""
-        return len(self.looks) > 2 and _steps(self.looks[[-1, 0]])[0] <= _steps(self.looks).max()
+    def loop_length(self) -> int | None:
+        """How many of `frames` make a loop, if the last few could be followed by the first or repeat them."""
+        count = len(self.looks)
+        if not 2 < count <= _FRAMES_FOR_PERIOD:
+            return None
+        distances = _distances(self.looks, self.looks)
+        gaps = {lag: np.diag(distances, lag).mean() for lag in range(int(_SHORTEST_LOOP * count), count)}
+        lag = min(gaps, key=gaps.__getitem__)
+        return None if gaps[lag] > _steps(self.looks).max() else count if lag == count - 1 else lag
 
 
 def _distinct(thumbnails: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
