@@ -103,7 +103,9 @@ class SteadyStretch:
         distances = _distances(self.looks, self.looks)
         gaps = {lag: np.diag(distances, lag).mean() for lag in range(int(_SHORTEST_LOOP * count), count)}
         lag = min(gaps, key=gaps.__getitem__)
-        return None if gaps[lag] > _steps(self.looks).max() else count if lag == count - 1 else lag
+        if lag == min(gaps) or gaps[lag] > _steps(self.looks).max():
+            return None
+        return count if lag == count - 1 else lag
 
 
 def _distinct(thumbnails: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

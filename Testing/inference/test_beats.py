@@ -52,7 +52,7 @@ def test_a_clip_of_one_cycle_counts_wherever_it_starts(heart, start, frame_ms):
     assert (order[beat.diastole], order[beat.systole], beat.length) == (0, SYSTOLE, BEAT)
 
 
-@pytest.mark.parametrize("count", [22, 25, 28])
+@pytest.mark.parametrize("count", [22, 25, 28, 33])
 @pytest.mark.parametrize("start", [3, 13])
 def test_a_little_more_than_one_cycle_gives_the_true_rate(heart, start, count):
     assert timing_of(heart, (start + np.arange(count)) % BEAT).beat.length == pytest.approx(BEAT, abs=0.5)

@@ -38,7 +38,9 @@ def old_models():
 
 @pytest.fixture(scope="module")
 def result(old_models):
-    return analyse(FORMAT_1 / "exams/cines", models=old_models)
+    """At the end-systoles that 0.1.0 took, which were wherever the traced cavity was smallest."""
+    systoles = [f"{view}.dcm={gave['systole_frame']}" for view, gave in GAVE.items()]
+    return analyse(FORMAT_1 / "exams/cines", Options.from_arguments(systoles=systoles), models=old_models)
 
 
 @torch.inference_mode()
@@ -70,14 +72,14 @@ def test_the_networks_put_out_what_they_did(old_models):
 
 @pytest.mark.parametrize("view", GAVE)
 def test_an_exam_comes_out_nearly_as_it_did(result, view):
-    """Only nearly: there are three shifted looks for five."""
+    """Only nearly: there are three shifted looks for five, and the pose is a mean over all frames, not two."""
     record, gave = result.views[view], GAVE[view]
     pose, old = record.predicted.pose, Pose.from_matrix(gave["image_to_heart"])
     # 0.1.0 masked the tip and one side of this A2C's fan, so the network now sees an eighth more of it.
     millimetres, area = (2.5, 0.035) if view == "A2C" else (1, 0.015)
     assert (record.frame, record.systole) == (gave["frame"], gave["systole_frame"])
     assert record.confidence == pytest.approx(gave["confidence"], abs=0.03)
-    assert pose.degrees_to(old) < 1
+    assert pose.degrees_to(old) < 1.5
     assert np.linalg.norm(pose.apply(record.centre_mm) - old.apply(record.centre_mm)) < millimetres
     diastole, systole = (
         (record.contours[key] == Contour.LV).sum() / gave["cavity_pixels"][key] for key in ("ed", "es")
