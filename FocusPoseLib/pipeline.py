@@ -12,8 +12,9 @@ from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.geometry.views import PAPER_VIEWS
 from FocusPoseLib.inference.evidence import paper_lines
 from FocusPoseLib.inference.gathering import MOST_OF_A_VIEW, gather_evidence
+from FocusPoseLib.inference.one_patient import check_one_patient
 from FocusPoseLib.inference.scales import with_sound_scales
-from FocusPoseLib.inference.selection import Selection, check_one_patient, consider
+from FocusPoseLib.inference.selection import Selection, consider
 from FocusPoseLib.networks.models import Models
 from FocusPoseLib.reading.clip import Clip, open_clip
 from FocusPoseLib.reading.discovery import ExamFiles

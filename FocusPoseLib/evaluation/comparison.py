@@ -8,6 +8,7 @@ from FocusPoseLib.estimation.known_poses import true_poses
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.geometry.pose import Pose
 from FocusPoseLib.geometry.scoring import pose_errors
+from FocusPoseLib.geometry.views import view_of
 
 Errors = dict[str, tuple[float, float]]
 
@@ -23,7 +24,7 @@ def errors_against(
 
 def mean_pose_errors(result: Result, truth: dict[str, Any]) -> Errors:
     """The baseline is not blamed for an image that FocusPose turned the wrong way round."""
-    mean = {view: belief.pose for view, belief in pose_prior().items()}
+    mean = {clip: pose_prior()[view_of(clip)].pose for clip in result.views}
     as_shown = {view: replace(record, grid=replace(record.grid, flip="none")) for view, record in result.views.items()}
     turned, unturned = (errors_against(each, truth, mean) for each in (result, replace(result, views=as_shown)))
     return {view: min(turned[view], unturned[view]) for view in turned}

@@ -11,6 +11,7 @@ from FocusPoseLib.geometry.views import VIEW_TABLE, clip_name
 from FocusPoseLib.inference.evidence import ViewEvidence, view_evidence
 from FocusPoseLib.inference.frame_tracing import TracedFrames
 from FocusPoseLib.inference.key_frames import found_timing, timing_at_rate
+from FocusPoseLib.inference.one_patient import check_one_heartbeat
 from FocusPoseLib.inference.recognition import Recognised
 from FocusPoseLib.inference.rhythm import matched_between_clips
 from FocusPoseLib.inference.selection import (
@@ -196,6 +197,7 @@ def gather_evidence(
     selection: Selection, models: Models, on_share: Callable[[float], None], most_of_a_view: int = MOST_OF_A_VIEW
 ) -> dict[str, ViewEvidence]:
     takes = _chosen_takes(selection, models, lambda share: on_share(_TRACING_SHARE * share), most_of_a_view)
+    check_one_heartbeat((take.found, take.found_timing) for take in takes.values())
     cycles = [take.cycle_ms for take in takes.values() if take.cycle_ms]
     takes = {clip: take.at_rate(float(np.median(cycles)) if cycles else None) for clip, take in takes.items()}
     timings = matched_between_clips({clip: take.found_timing for clip, take in takes.items()})

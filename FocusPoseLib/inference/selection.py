@@ -1,8 +1,6 @@
 """Opens an exam's files and ranks the clips of each view."""
 
-from collections import Counter
 from dataclasses import dataclass, field, replace
-from itertools import combinations
 
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.geometry.views import OTHER, VIEW_TABLE, VIEWS
@@ -16,10 +14,9 @@ from FocusPoseLib.reading.options import FileOptions
 USABLE_CHANCE = 0.3  # about twice a guess; it only ranks the clips of one view, and withholds none
 PLAIN_CHANCE = 0.7  # by judgement: over twice as likely as all else together
 SHORTEST_CLIP_MS = 700  # one beat at 85 a minute
-OTHER_HEART = 1.18  # in size; two clips of one heart differ less
 MID_LEVEL = 0.2  # of the way to the apex or the mitral valve: where the papillary muscles are
 NO_VIEW = "it shows none of the views"
-MOST_TAKES = 7  # of one view, in an exam that has no other
+
 KEPT_LOOKS = 12  # stills whose tracings, of 7 MB each, are held until they are chosen
 
 
@@ -114,36 +111,3 @@ def consider(selection: Selection, file: str, clip: Clip, options: FileOptions, 
     if found.disagreement and not is_only_named(found):
         selection.notes.append(f"{file} {found.disagreement}")
     selection.candidates[file] = found if len(selection.candidates) < KEPT_LOOKS else replace(found, looks=None)
-
-
-def check_one_patient(selection: Selection) -> None:
-    """Raises InputError if clips that carry no identity are plainly not all of one heart."""
-    repeated = {
-        view: anonymous
-        for view, rivals in selection.by_view.items()
-        if len(anonymous := [found for found in rivals.values() if not found.clip.header.study]) > 1
-        and anonymous[0].view_source != "user"
-    }
-    sizes = [
-        [found.heart_size for found in clips if found.is_calibrated and not found.clip.is_zoomed]
-        for clips in repeated.values()
-    ]
-    screens = Counter(
-        pair
-        for clips in repeated.values()
-        for pair in combinations(
-            sorted({found.clip.header.shape for found in clips if found.clip.header.frames > 1}), 2
-        )
-    )
-    if sum(max(each) > OTHER_HEART * min(each) for each in sizes if each) > 1:
-        sign = "repeated views show hearts of different sizes"
-    elif max(screens.values(), default=0) > 1:
-        sign = "the same views come from two different screens"
-    elif len(selection.by_view) == 1 and any(len(clips) > MOST_TAKES for clips in repeated.values()):
-        sign = f"it holds many clips of {next(iter(repeated))} and no other view"
-    else:
-        return
-    raise InputError(
-        f"This folder seems to hold several patients: {sign}. Put each patient in a folder of their own, "
-        "or give the view of each clip that is to be used"
-    )

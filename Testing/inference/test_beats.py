@@ -1,5 +1,6 @@
 """Beats from a simulated clip's pictures and its true areas, which the tests spoil as a tracing might."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -7,8 +8,10 @@ import pytest
 
 from FocusPoseLib.anatomy.beats import Beat
 from FocusPoseLib.anatomy.labels import Contour
+from FocusPoseLib.errors import InputError
 from FocusPoseLib.inference.evidence import view_evidence
 from FocusPoseLib.inference.key_frames import key_frames, timing_at_rate
+from FocusPoseLib.inference.one_patient import check_one_heartbeat
 from FocusPoseLib.inference.recognition import recognise
 from FocusPoseLib.inference.rhythm import IRREGULAR, UNMATCHED, matched_between_clips
 from FocusPoseLib.reading.clip import clip_from_array
@@ -107,6 +110,20 @@ def test_irregular_clips_are_matched_with_each_other(heart):
     assert all(before(timing) == pytest.approx([20] * len(timing.beats), abs=2) for timing in matched.values())
     early = replace(alone["short"], cycle_before=dict.fromkeys(alone["short"].cycle_before, 500.0))
     assert matched_between_clips({"long": alone["long"], "early": early})["early"].withheld == UNMATCHED
+
+
+@pytest.mark.parametrize(
+    ("frame_ms", "added", "sign"),
+    [(40.0, 0.1, None), (28.0, 0, "different rates"), (43.0, 3, "empty very differently")],
+)
+def test_nameless_clips_with_no_scale_are_refused_if_two_views_beat_unlike(heart, models, frame_ms, added, sign):
+    order = (15 + np.arange(65)) % BEAT
+    found = recognise(clip_of(heart, order), FileOptions(), models)
+    other = timing_of((heart[0], heart[1] + added * heart[1].max()), order, frame_ms=frame_ms)
+    clips = [(replace(found, view=view), each) for view in ("A4C", "PLAX") for each in (timing_of(heart, order), other)]
+    check_one_heartbeat(clips[:3])
+    with pytest.raises(InputError, match=sign) if sign else nullcontext():
+        check_one_heartbeat(clips)
 
 
 def test_a_long_clip_is_traced_only_where_it_is_measured(heart, models, monkeypatch):
