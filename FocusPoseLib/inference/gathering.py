@@ -56,6 +56,7 @@ class _Take:
 
     @classmethod
     def of(cls, file: str, found: Recognised, models: Models, on_frames: Callable[[int], None]) -> "_Take":
+        found = replace(found, clip=found.clip.keeping_frames())
         traced = TracedFrames(found, models, on_frames) if found.clip.header.frames > 1 else None
         return cls(file, found, traced, found_timing(found.clip, traced.signs if traced else None, found.options))
 

@@ -1,6 +1,7 @@
 """A still or a cine with everything outside its sector blacked out, and the text within it painted over."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,6 +27,7 @@ _LEAST_FLOW = 0.004  # of the sector; an orientation mark is smaller
 _FAN_OVERRUN, _PICTURE_OVERRUN = 1.01, 1.1  # of the region; a picture with no fan may take in what is beside it
 _LIT = 24
 _SAME_PICTURE = 0.8  # of the lit pixels are equal
+_KEPT_PIXELS = 30_000_000  # about two seconds of a usual screen
 
 
 class Clip:
@@ -41,8 +43,17 @@ class Clip:
         self._cover = Cover.of(self.sector.marks)
         [self._box] = ndimage.find_objects(self.sector.mask.view(np.uint8))
         self._thumbnails: dict[int, np.ndarray] = {}
+        self._kept: dict[int, GreyFrame] = {}
+        self._most_kept = 0
         self.shows_flow = any(_has_flow(sample, self.sector) for sample in samples)
         self.header = _without_stale_spacing(header, self.sector, np.max([sample.grey for sample in samples], axis=0))
+
+    def keeping_frames(self) -> "Clip":
+        """A copy that holds on to the first frames it decodes, for work that goes over them several times."""
+        clip = copy(self)
+        clip._kept, clip._thumbnails = {}, dict(self._thumbnails)
+        clip._most_kept = _KEPT_PIXELS // self.sector.mask.size
+        return clip
 
     def frames(self, indices: Sequence[int] | None = None) -> Iterator[np.ndarray]:
         """uint8 grey frames for ascending indices: 0 outside the sector, and at least 1 inside it."""
@@ -93,7 +104,13 @@ class Clip:
         return shown
 
     def _grey_frames(self, indices: Sequence[int] | None) -> Iterator[GreyFrame]:
-        return grey_frames(self._decode, checked_indices(self.header, indices), self.header.frames)
+        wanted, kept = checked_indices(self.header, indices), dict(self._kept)
+        decoded = grey_frames(self._decode, [index for index in wanted if index not in kept], self.header.frames)
+        for index in wanted:
+            frame = kept.get(index) or next(decoded)
+            if len(self._kept) < self._most_kept:
+                self._kept[index] = frame
+            yield frame
 
     def _masked(self, grey: np.ndarray, cover: Cover) -> np.ndarray:
         inside = self.sector.mask.view(np.uint8)

@@ -4,7 +4,7 @@ from pydicom import uid
 from reading.made_files import Screen, as_rgb, region, with_text, write_dicom, write_picture, write_video
 
 from FocusPoseLib.errors import InputError
-from FocusPoseLib.reading.clip import clip_from_array, open_clip
+from FocusPoseLib.reading.clip import Clip, clip_from_array, open_clip
 
 SCREEN = Screen()
 CINE, INK = with_text(SCREEN.frames(4), (8, 8))
@@ -20,6 +20,22 @@ def test_dicom_video_and_array_give_the_same_masked_clip(tmp_path):
         assert ((frames > 0) == clip.sector.mask).all() and not frames[:, INK].any()
         assert np.abs(frames.astype(int) - CINE)[:, SCREEN.mask()].mean() < 8
         assert clip.sector.origin_px == pytest.approx(SCREEN.origin, abs=1)
+
+
+def test_kept_frames_are_not_decoded_again_and_the_rest_still_are(monkeypatch):
+    pixels, asked = np.random.default_rng(0).integers(40, 200, (6, 64, 64), np.uint8), []
+
+    def decode(indices):
+        asked.extend(indices)
+        return iter(pixels[indices])
+
+    monkeypatch.setattr("FocusPoseLib.reading.clip._KEPT_PIXELS", 2 * pixels[0].size)
+    clip = Clip(clip_from_array(pixels, "clip").header, decode)
+    plain, keeping = np.stack(list(clip.frames())), clip.keeping_frames()
+    assert np.array_equal(list(keeping.frames([1, 1, 3, 4])), plain[[1, 1, 3, 4]])
+    asked.clear()
+    assert np.array_equal(list(keeping.frames()), plain)
+    assert asked == [0, 2, 4, 5]
 
 
 def test_a_still_is_decoded_only_once(tmp_path):

@@ -20,6 +20,7 @@ CELL = 8  # pixels a side for each answer
 _LARGEST_SCREEN = 1_100_000  # pixels; a larger one has larger letters, and is reduced
 _SURE, _POSSIBLE = 1.0, -1.0  # log odds
 _FEWEST_SURE_CELLS = 2
+_STRIP_ROWS = 8
 _PASSING_SHARPNESS = 1.4  # of the usual at that place
 
 
@@ -47,16 +48,24 @@ def text_odds(image: np.ndarray) -> np.ndarray:
         windows = as_strided(
             features, shape, (stride * down, stride * across, dilation * down, dilation * across, channel)
         )
-        weights = _weights()[number]
-        # Copying is what takes the time, and goes fastest in long runs: along the rows while there is one channel.
-        count = shape[0] * shape[1]
-        patches = windows.reshape(count, -1) if number else windows.transpose(2, 3, 4, 0, 1).reshape(-1, count).T
-        rows = (patches @ weights[:-1]).reshape(shape[0], -1)
-        rows += np.tile(weights[-1], shape[1])
-        features = rows.reshape(*shape[:2], -1)
-        if number < len(LAYERS) - 1:
-            np.maximum(features, 0, out=features)
+        features = _weighed(windows, _weights()[number], is_last=number == len(LAYERS) - 1)
     return features[..., 0]
+
+
+def _weighed(windows: np.ndarray, weights: np.ndarray, is_last: bool) -> np.ndarray:
+    """One layer's output. Copying the windows is what takes the time, so it is done in strips that stay in the
+    processor's cache, and in long runs: along the rows while there is one channel."""
+    rows, columns, *_, channels = windows.shape
+    output, bias = np.empty((rows, columns * weights.shape[1]), np.float32), np.tile(weights[-1], columns)
+    for top in range(0, rows, _STRIP_ROWS):
+        strip, sums = windows[top : top + _STRIP_ROWS], output[top : top + _STRIP_ROWS]
+        count = len(strip) * columns
+        patches = strip.reshape(count, -1) if channels > 1 else strip.transpose(2, 3, 4, 0, 1).reshape(-1, count).T
+        np.matmul(patches, weights[:-1], out=sums.reshape(count, -1))
+        sums += bias
+        if not is_last:
+            np.maximum(sums, 0, out=sums)
+    return output.reshape(rows, columns, -1)
 
 
 def text_in_any(frames: np.ndarray, sector: np.ndarray) -> np.ndarray:
