@@ -1,7 +1,8 @@
 """FocusPose: places the 2D views of a focused cardiac ultrasound exam in 3D."""
 
-from importlib import import_module
 from typing import Any
+
+from FocusPoseLib.importing import import_quickly
 
 # Imported on first use, so that Slicer and `focuspose --help` never load torch.
 _PUBLIC = {
@@ -23,4 +24,4 @@ __all__ = list(_PUBLIC)
 def __getattr__(name: str) -> Any:
     if name not in _PUBLIC:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_PUBLIC[name]}"), name)
+    return getattr(import_quickly(f"{__name__}.{_PUBLIC[name]}"), name)

@@ -26,7 +26,7 @@ from FocusPoseLib.resources import MODELS
 from FocusPoseLib.storage.folder import load_result, saving
 from FocusPoseLib.storage.mending import mend_result
 
-EXAMS_PER_WORKER = 6  # fewer do not repay starting a process
+EXAMS_PER_WORKER = 2  # workers import torch side by side, so starting them costs about two exams of stills
 MAX_WORKERS = 8  # at about 0.7 GB each, these fit a laptop
 SUMMARY_SECONDS = 20
 

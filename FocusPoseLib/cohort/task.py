@@ -18,6 +18,7 @@ from FocusPoseLib.errors import InputError
 from FocusPoseLib.estimation.provenance import installed_fit, networks_in
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.files import write_whole
+from FocusPoseLib.importing import import_quickly
 from FocusPoseLib.reading.discovery import ExamFiles
 from FocusPoseLib.reading.file_options import body_of
 from FocusPoseLib.reading.naming import view_in_name
@@ -92,6 +93,7 @@ def _models(folder: Path, checksums: str) -> "Models":
 
 
 def _analyse(task: Task, progress: Progress | None) -> Result:
+    import_quickly("FocusPoseLib.pipeline")
     from FocusPoseLib.pipeline import analyse_sources, exam_sources
 
     models = _models(task.model, repr(networks_in(task.model)))
