@@ -1,6 +1,8 @@
 """The `focuspose` command's arguments. The commands themselves are imported only when one runs."""
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +10,7 @@ from pathlib import Path
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.exports.kinds import DEFAULT_KINDS, EXPORTS
 from FocusPoseLib.geometry.views import VIEWS
+from FocusPoseLib.importing import import_quickly
 from FocusPoseLib.version import VERSION
 
 TRAINABLE = (
@@ -147,14 +150,19 @@ def _parser() -> argparse.ArgumentParser:
         "--sheets", type=Path, metavar="DIR", help="for the pictures of real, real-volumes and contours"
     )
 
-    benchmark = commands.add_parser("benchmark", help="time every stage beside the paper's pipeline written plainly")
+    benchmark = commands.add_parser("benchmark", help="time the command and the library against their targets")
     benchmark.add_argument("--quick", action="store_true", help="small inputs only")
+    benchmark.add_argument(
+        "--earlier", type=Path, metavar="FOLDER", help="an earlier release's source, to compare with"
+    )
+    benchmark.add_argument("--data", type=Path, metavar="FOLDER", help="the folder with clips/, to time real exams too")
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
-    from FocusPoseLib import commands
+    atexit.register(gc.freeze)  # or Python searches all of torch for garbage before it leaves
+    commands = import_quickly("FocusPoseLib.commands")
 
     try:
         return getattr(commands, arguments.command)(arguments) or 0

@@ -9,6 +9,7 @@ from typing import Any
 from tqdm import tqdm
 
 from FocusPoseLib.errors import InputError
+from FocusPoseLib.importing import import_quickly
 from FocusPoseLib.reading.options import Options
 
 MAX_SIMULATED_FRAMES = 1000
@@ -29,6 +30,7 @@ def _options(arguments: Namespace) -> Options:
 
 def _run_exams(paths: list[Path], output: Path, **settings: Any) -> list[Path]:
     """Returns the result folders, or none if any exam failed."""
+    import_quickly("FocusPoseLib.cohort.runner")
     from FocusPoseLib.cohort.runner import run_cohort
     from FocusPoseLib.cohort.summary import mixed_warning, summary_rows, summary_warning
     from FocusPoseLib.storage.folder import REPORT
@@ -143,6 +145,7 @@ def demo(arguments: Namespace) -> int:
 
 
 def inspect(arguments: Namespace) -> int:
+    import_quickly("FocusPoseLib.inference.inspection")
     from FocusPoseLib.inference.inspection import describe, inspect_file
     from FocusPoseLib.networks.models import Models
     from FocusPoseLib.reading.discovery import find_exams
@@ -312,5 +315,5 @@ def evaluate(arguments: Namespace) -> None:
 def benchmark(arguments: Namespace) -> None:
     from FocusPoseLib.evaluation.benchmark import benchmark_tables
 
-    for table in benchmark_tables(arguments.quick):
+    for table in benchmark_tables(arguments.quick, arguments.earlier, arguments.data):
         print(table, end="\n\n", flush=True)

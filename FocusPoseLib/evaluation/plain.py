@@ -15,17 +15,15 @@ from FocusPoseLib.geometry.extraction import search_line
 from FocusPoseLib.geometry.pose import Pose
 from FocusPoseLib.geometry.triplets import solve_triplets
 from FocusPoseLib.networks.models import Models
-from FocusPoseLib.networks.resampling import resample_image, resample_scores
+from FocusPoseLib.networks.resampling import resample_image
 
 
-def plain_poses(exam: Path, grids: Mapping[str, PixelGrid], models: Models, full_image: bool) -> dict[str, Pose]:
-    """Lines are searched for over each file's own pixels, or else over the network's small canvas."""
+def plain_poses(exam: Path, grids: Mapping[str, PixelGrid], models: Models) -> dict[str, Pose]:
+    """At its fastest setting: lines are searched for on the network's small canvas, not on the file's pixels."""
     canvases = {
         view: resample_image(pydicom.dcmread(exam / f"{view}.dcm").pixel_array, grid, canvas_grid())
         for view, grid in grids.items()
     }
-    lines = {}
-    for pair, heatmap in models.paper_heatmaps(canvases).items():
-        grid = grids[pair[0]] if full_image else canvas_grid()
-        lines[pair] = grid.to_mm(search_line(resample_scores(heatmap[None], canvas_grid(), grid)[0]))
+    heatmaps = models.paper_heatmaps(canvases)
+    lines = {pair: canvas_grid().to_mm(search_line(heatmap)) for pair, heatmap in heatmaps.items()}
     return solve_triplets(lines, {view: pose_prior()[view].pose for view in grids})
