@@ -1,22 +1,29 @@
 PYTHON ?= python3
 VENV ?= .venv
+DATA ?= ../shared/data
 BIN := $(VENV)/bin
+# Processes that each take every core spin on each other's.
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1
 
-.PHONY: demo test lint oldest extension
+.PHONY: demo test lint accuracy oldest extension
 
 demo: $(VENV)/.runs
 	$(BIN)/focuspose demo
 
+# A file's tests share its analysed exams, so they stay in one process.
 test: $(VENV)/.tests
-	$(BIN)/pytest
+	$(ONE_THREAD) $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/.tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+accuracy: $(VENV)/.runs
+	$(ONE_THREAD) $(BIN)/python Testing/real_accuracy.py "$(DATA)"
+
 oldest:
-	Testing/oldest_versions.sh
+	$(ONE_THREAD) Testing/oldest_versions.sh
 
 extension:
 	$(PYTHON) Packaging/build_extension.py
@@ -28,7 +35,7 @@ $(VENV)/.runs: pyproject.toml
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.tests: $(VENV)/.runs
+$(VENV)/.tests: $(VENV)/.runs Testing/install_system_packages.sh
 	Testing/install_system_packages.sh
 	$(BIN)/pip install --quiet --editable '.[test]'
 	touch $@

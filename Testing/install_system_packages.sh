@@ -11,4 +11,4 @@ dpkg -s $packages >/dev/null 2>&1 && exit 0
 echo "Installing for the tests: $packages"
 [ "$(id -u)" = 0 ] && as_root= || as_root=sudo
 $as_root apt-get update -qq
-$as_root apt-get install -qq -y --no-install-recommends $packages >/dev/null
+$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $packages >/dev/null

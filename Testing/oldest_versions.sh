@@ -1,5 +1,5 @@
 #!/bin/sh
-# Reads real files and runs the networks on Slicer's Python, with every dependency at its floor in pyproject.toml.
+# Reads real files, runs the networks and exports on Slicer's Python, with every dependency at its floor in pyproject.toml.
 # That torch has a processor-only build for Python 3.12 on conda-forge alone, so this needs micromamba.
 set -eu
 cd "$(dirname "$0")/.."

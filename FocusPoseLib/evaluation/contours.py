@@ -172,11 +172,16 @@ def _original_rows(folder: Path, models: Models) -> Iterator[list[object]]:
         yield [folder.name, f"{phase.upper()}V", true, disk_volume_ml(experts[phase]), *cells]
 
 
-def contour_tables(trial: Trial) -> Iterator[str]:
+def whole_beats(trial: Trial) -> list[dict[str, CamusFrame]]:
+    """The frames of each patient's view that has both, by key phase."""
     pairs: dict[tuple[str, str], dict[str, CamusFrame]] = defaultdict(dict)
     for frame in trial.camus:
         pairs[frame.patient, frame.view][frame.phase.lower()] = frame
-    whole = [pair for pair in pairs.values() if len(pair) == len(KEY_PHASES)]
+    return [pair for pair in pairs.values() if len(pair) == len(KEY_PHASES)]
+
+
+def contour_tables(trial: Trial) -> Iterator[str]:
+    whole = whole_beats(trial)
     tracings = [trace_cine(pair, trial.models) for pair in tqdm(whole, disable=None, leave=False)]
     yield single_plane_table(tracings)
     agreements = single_plane_agreements(tracings)
