@@ -16,10 +16,11 @@ from FocusPoseLib.reading.options import FileOptions
 
 EXAMS = 21
 FULL_STUDY = (*PAPER_VIEWS, "A3C", "PSAX_2", "PSAX_3")
+WITH_RETAKES = (*FULL_STUDY, "A4C_2", "A2C_2", "PLAX_2")
 STUDIES = {
     "The five views": PAPER_VIEWS,
     "And A3C, and basal and apical PSAX": FULL_STUDY,
-    "And retakes of A4C, A2C and PLAX": (*FULL_STUDY, "A4C_2", "A2C_2", "PLAX_2"),
+    "And retakes of A4C, A2C and PLAX": WITH_RETAKES,
 }
 FIGURES = {"edv_ml": "EDV (%)", "esv_ml": "ESV (%)", "ef_percent": "EF (points)", "mass_g": "Mass (%)"}
 
@@ -38,7 +39,7 @@ def _figure_error(result: Result, truth: dict[str, Any], name: str) -> float | N
 
 def further_clip_tables(trial: Trial) -> Iterator[str]:
     outcomes: dict[str, list[tuple]] = {study: [] for study in STUDIES}
-    for recorded, truth in trial.recordings(EXAMS, cine=True, views=max(STUDIES.values(), key=len)):
+    for recorded, truth in trial.recordings(EXAMS, cine=True, views=WITH_RETAKES):
         for study, files in STUDIES.items():
             sources = {file: Source(partial(recorded[file].clip, file), FileOptions()) for file in files}
             result = analyse_sources("simulated", sources, models=trial.models)
@@ -47,8 +48,8 @@ def further_clip_tables(trial: Trial) -> Iterator[str]:
     rows = []
     for study, exams in outcomes.items():
         used, poses, *figures = zip(*exams, strict=True)
-        errors = [f"{np.median(each):.1f} / {each.mean():.1f}" for each in map(worst_if_withheld, figures)]
-        rows.append([study, float(np.mean(used)), *summary(poses)[:3], *errors])
+        cells = [f"{np.median(each):.1f} / {each.mean():.1f}" for each in map(worst_if_withheld, figures)]
+        rows.append([study, float(np.mean(used)), *summary(poses)[:3], *cells])
     yield table(
         f"Error as clips are added, on {trial.describe(len(used), 'cine exams')}. Poses are those of the same five "
         "files, and figures give the median / mean.",

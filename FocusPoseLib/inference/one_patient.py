@@ -62,10 +62,13 @@ def check_one_patient(selection: Selection) -> None:
 
 def check_one_heartbeat(clips: Iterable[tuple[Recognised, Timing]]) -> None:
     """By the beats, which need no scale."""
-    cycles, emptyings = defaultdict(list), defaultdict(list)
+    cycles: dict[str, list[float]] = defaultdict(list)
+    emptyings: dict[str, list[float]] = defaultdict(list)
     for found, timing in clips:
         if _is_anonymous(found) and timing.beat and not is_irregular(timing):
-            cycles[found.view] += [np.median(timing.cycles)] if timing.is_timed and len(timing.cycles) > 1 else []
+            cycles[found.view] += (
+                [float(np.median(timing.cycles))] if timing.is_timed and len(timing.cycles) > 1 else []
+            )
             if not VIEW_TABLE[found.view].short_axis:  # its levels empty differently
                 emptyings[found.view].append(1 - timing.curve[timing.beat.systole] / timing.curve[timing.diastole])
     if sum(max(each) > OTHER_RATE * min(each) for each in cycles.values() if each) > 1:
