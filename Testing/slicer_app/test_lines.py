@@ -5,6 +5,7 @@ from PySide6 import QtGui, QtTest
 
 from FocusPoseLib.geometry.views import VIEW_COLOURS
 from FocusPoseLib.scene.display import CAMERA_FROM_HEART_MM
+from FocusPoseLib.scene.handles import localPoints
 from FocusPoseLib.scene.self_test import mostUsefulLine, sampleError, shownIjkToRas, trueLines
 
 
@@ -73,15 +74,20 @@ def test_planes_move_during_a_drag_while_the_view_under_the_mouse_stays_still(op
     view.press(opened.screen(pair[0], start))
     for share in (0.3, 0.6, 1):
         view.moveTo(opened.screen(pair[0], start + share * (end - start)))
-    dragged = plane_in_3d(opened, pair[1])
-    assert np.abs(dragged - other).max() > 0.5
+    assert np.abs(plane_in_3d(opened, pair[1]) - other).max() > 0.5
     np.testing.assert_allclose([opened.screen(pair[0], point) for point in landmarks], before, atol=1e-4)
     markup = opened.display.lines[pair[0]].handles[pair].node
     assert abs(markup.GetNthControlPointPosition(1)[2]) < 1e-4
     assert not opened.session.editor.canUndo
+
+    def assert_plane_is_at(result):
+        move = result.placement.ijk_to_ras(pair[1]) @ np.linalg.inv(sample.placement.ijk_to_ras(pair[1]))
+        np.testing.assert_allclose(plane_in_3d(opened, pair[1]), other @ move[:3, :3].T + move[:3, 3], atol=0.05)
+
+    assert_plane_is_at(sample.previewing_line(pair, opened.display.planes[pair[0]].toPixels(localPoints(markup))))
     view.release()
     np.testing.assert_allclose(opened.result.edits.lines[pair][1], end, atol=2)
-    assert np.abs(plane_in_3d(opened, pair[1]) - dragged).max() < 0.5 * np.abs(dragged - other).max()
+    assert_plane_is_at(opened.result)
     assert any("corrected" in markup.GetNthControlPointLabel(index) for index in range(2))
     opened.logic.undo()
     assert not opened.session.editor.canUndo
