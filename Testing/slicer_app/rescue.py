@@ -131,12 +131,16 @@ def run(user, data, exam, clip, pictures):
 
     def show():
         print(f"  After {len(rescuer.clicks):2} clicks: {_row(rescuer.gaps())}; {user.result.placement.verdict}")
+
+    def photograph(when):
         if pictures:
-            window_picture(user).save(pictures / f"{exam}-{clip}-{len(rescuer.clicks):02}.png")
+            window_picture(user).save(pictures / f"{exam}-{clip}-{when}.png")
 
     print(f"{exam}, with {clip} mistraced. Millimetres from the fitted LV cavity to the model-labelled one:")
     show()
+    photograph("before")
     is_rescued = rescuer.rescue(show)
+    photograph("after")
     print(f"  The wall's outside: {_row(rescuer.gaps((Contour.LV, Contour.LV_WALL)))}")
     print(*(f"  {number:2}. {click}" for number, click in enumerate(rescuer.clicks, 1)), sep="\n")
     print("  Rescued" if is_rescued else "  NOT rescued", flush=True)
@@ -156,7 +160,7 @@ def tutorial_picture(user, data):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, help="the folder that holds clips/")
-    parser.add_argument("--pictures", type=Path, help="a folder for a picture of the window after each step")
+    parser.add_argument("--pictures", type=Path, help="a folder for pictures of the window, before and after")
     parser.add_argument("--run", nargs=2, action="append", metavar=("EXAM", "VIEW"), help="another view to mistrace")
     parser.add_argument("--tutorial", action="store_true", help="only remake the tutorial's picture")
     arguments = parser.parse_args()
