@@ -9,6 +9,7 @@ from FocusPoseLib.gui import desktop
 from FocusPoseLib.gui.clip_list import ClipList
 from FocusPoseLib.gui.installing import networksAreInstalled, offerDecoders
 from FocusPoseLib.gui.own_heart_box import OwnHeartBox
+from FocusPoseLib.gui.screen_guard import ScreenGuard
 from FocusPoseLib.gui.watch_box import WatchBox
 from FocusPoseLib.gui.widgets import Action, Controls, column, form, label, page, row
 from FocusPoseLib.networks.manifest import read_manifest
@@ -32,6 +33,7 @@ class ExamTab:
         self._candidates: list[Any] = []
         self.clips = ClipList(logic.session, controls, background, self._watch)
         self.watching = WatchBox(logic.session, controls, self._findCavityCurve)
+        self._screenGuard = ScreenGuard(logic.session, background)
         self.ownHeart = OwnHeartBox(logic.session, controls, background)
         self.nodes = qt.QListWidget()
         self.nodes.setSelectionMode(qt.QAbstractItemView.MultiSelection)
@@ -143,6 +145,7 @@ class ExamTab:
         worker = self._session.worker
         self.clips.refresh()
         self.watching.refresh()
+        self._screenGuard.refresh()
         self.ownHeart.refresh()
         self.applyButton.setEnabled(self._session.exam is not None and not worker.is_analysing)
         self.byHandButton.setEnabled(self.applyButton.enabled)
@@ -156,4 +159,5 @@ class ExamTab:
         self._poller.stop()
         self.clips.cleanup()
         self.watching.cleanup()
+        self._screenGuard.cleanup()
         self.ownHeart.cleanup()

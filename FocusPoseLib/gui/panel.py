@@ -118,7 +118,7 @@ class Panel:
         self._session.requireEditor().showViews()
 
     def _leaveOneView(self, tab: int) -> None:
-        """Its controls are in the first tab. It may also show a name, which a saved scene's screenshot would keep."""
+        """Its controls are in the first tab."""
         if tab:
             self._session.leaveOneView()
             self.examTab.refresh()

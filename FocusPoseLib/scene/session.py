@@ -225,6 +225,15 @@ class Session:
             self.watch.close()
         self.watch = None
 
+    @property
+    def showsScreenText(self) -> bool:
+        return self.ruler is not None or (self.watch is not None and self.watch.isWholeScreen)
+
+    def hideScreenText(self) -> None:
+        self.stopRuler()
+        if self.watch is not None and self.watch.isWholeScreen:
+            self.watch.showWholeScreen(False)
+
     def leaveOneView(self) -> None:
         self.stopRuler()
         self.stopWatching()

@@ -1,6 +1,7 @@
 import zipfile
 
 import numpy as np
+import qt
 import slicer
 from reading.made_files import write_dicom
 
@@ -79,3 +80,25 @@ def test_one_beat_of_several_is_chosen(user, sample, models, tmp_path):
     assert user.session.watch.frame == beats[1].diastole
     user.choose(box.beat, "All beats")
     assert not source.options.chosen
+
+
+def test_the_screens_text_is_gone_before_a_save_dialog_takes_its_screenshot(user):
+    def openDialog():
+        dialog = qt.QDialog()
+        dialog.setModal(True)
+        dialog.show()
+        user.waitUntil(lambda: not user.session.showsScreenText, seconds=20)
+        dialog.close()
+
+    user.desktop.versions["torch"] = None
+    box, watched = watch(user, "PLAX.dcm")
+    user.press("Whole screen")
+    outside = ~watched.source.clip.sector.mask
+    assert slicer.util.arrayFromVolume(watched.volume)[0][outside].any()
+    openDialog()
+    assert not slicer.util.arrayFromVolume(watched.volume)[0][outside].any() and not box.wholeScreen.checked
+    user.press("Done")
+    user.press("Find the scale")
+    screen = user.session.ruler.volume
+    openDialog()
+    assert screen.GetScene() is None and user.panel.examTab.clips.settings.visible
