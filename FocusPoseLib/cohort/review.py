@@ -30,7 +30,7 @@ class ResultFolder:
         return self._stamp() == self._seen or (
             bool(result.fingerprint)
             and unpack(archive, "fingerprint") == result.fingerprint
-            and not unpack(archive, "edits")
+            and not (unpack(archive, "edits") or unpack(archive, "adjusted"))
         )
 
     def _require_free_for(self, result: Result) -> None:

@@ -1,6 +1,6 @@
 """The state of the module in one scene: the clips, the open result, and the analysis under way."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from FocusPoseLib.cohort.review import ResultFolder, ReviewQueue
 from FocusPoseLib.cohort.summary import summary_warning
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.estimation.result import Result
-from FocusPoseLib.inference.records import Edits
+from FocusPoseLib.inference.records import Edits, ViewRecord
 from FocusPoseLib.networks.manifest import read_manifest
 from FocusPoseLib.resources import MODELS
 from FocusPoseLib.scene.editor import Editor
@@ -47,6 +47,7 @@ class Session:
         self.heart = HeartChoice()
         self.notice = ""  # a problem with loading a scene, which has no caller to be raised to
         self._savedEdits, self._savedRefits = Edits(), 0
+        self._savedViews: Mapping[str, ViewRecord] = {}
         self._beforeImport: list[Any] | None = None
         self._observers = Observers()
         self._observers.add(scene, scene.StartCloseEvent, self.close)
@@ -71,12 +72,16 @@ class Session:
     def hasUnsavedEdits(self) -> bool:
         if self.editor and len(self.editor.result.earlier) != self._savedRefits:
             return True
+        # A scale, a flip or a key frame that a person has applied is in the evidence, and not among the edits.
+        if self.editor and self.folder and self.editor.result.views is not self._savedViews:
+            return True
         edits = self.editor and self.editor.result.edits
         return edits is not None and edits is not self._savedEdits and bool(edits or self._savedEdits)
 
     def markSaved(self) -> None:
         result = self.requireEditor().result
         self._savedEdits, self._savedRefits = result.edits, len(result.earlier)
+        self._savedViews = result.views
         self.changed.emit()
 
     def leave(self, consent: Consent = refuse) -> None:
@@ -94,6 +99,7 @@ class Session:
             self.editor.close()
         self.exam = self.editor = self.folder = self.review = None
         self._savedEdits, self.notice, self.heart = Edits(), "", HeartChoice()
+        self._savedViews = {}
         self.changed.emit()
 
     def _open(self, result: Result, savedNodes: Sequence[Any] = ()) -> None:

@@ -53,6 +53,15 @@ def test_next_saves_corrections_and_accepts_nothing(user, output):
     assert "no more exams" in user.message and not load_result(third).edits
 
 
+def test_next_saves_a_key_frame_that_was_changed(user, output):
+    user.press("Results...", output)
+    folder, frame = user.session.folder.path, user.result.views["A4C"].systole + 1
+    user.logic.edit(lambda result: result.with_systole("A4C", frame))
+    assert "not saved" in user.panel.status.text
+    user.press("Next")
+    assert load_result(folder).views["A4C"].systole == frame and not user.session.hasUnsavedEdits
+
+
 def test_exams_are_accepted_or_rejected_and_the_list_table_and_report_follow(user, output):
     first, second, third = (folder.name for folder in result_folders(output))
     bar = user.panel.review
