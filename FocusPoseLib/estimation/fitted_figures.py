@@ -51,7 +51,7 @@ NEEDS = {
     "rv_edv_ml": Needs(*_RV, False, 40),
     "rv_lv_ratio": Needs(*_RV, False, 0.75),
     "rv_fac_percent": Needs(*_TRICUSPID, True, 22),
-    "tapse_mm": Needs((), "the lateral tricuspid hinge", True, 9),
+    "tapse_mm": Needs((), "the lateral tricuspid hinge to scale", True, 9),
     "ra_volume_ml": Needs(*_RA, True, 30),
 }
 SYSTOLIC_FIGURES = tuple(name for name, needs in NEEDS.items() if needs.systole)

@@ -103,7 +103,7 @@ class Measurements:
         travels = [
             hinge_travel(clip, self._views[clip], self._edits, (self.landmarks(clip, phase) for phase in KEY_PHASES))
             for clip in self.measured_views
-            if view_of(clip) in FOUR_CHAMBER_VIEWS and self._is_its_view(clip)
+            if view_of(clip) in FOUR_CHAMBER_VIEWS and self._is_its_view(clip) and self._views[clip].is_calibrated
         ]
         return FittedFigures(self.fit, self.is_calibrated, self._limits.shared_spreads, list(filter(None, travels)))
 

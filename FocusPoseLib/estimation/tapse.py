@@ -16,7 +16,7 @@ FOUR_CHAMBER_VIEWS = ("A4C", "SX")
 
 @dataclass(frozen=True)
 class Travel:
-    """Of the hinge in one clip, from end-diastole to end-systole, in the record's image millimetres."""
+    """Of the hinge in one calibrated clip, from end-diastole to end-systole, in image millimetres."""
 
     clip: str
     ends: np.ndarray
@@ -46,10 +46,9 @@ def tapse_mm(fit: HeartFit, apex: np.ndarray, travels: list[Travel]) -> tuple[fl
     """Towards the apex, and its SD. The clearer clips count more, and a corrected one is never outvoted."""
     values, variances = [], []
     for travel in [each for each in travels if each.by_hand] or travels:
-        scale = fit.scales[travel.clip]
-        start, end = travel.ends * scale
+        start, end = travel.ends
         towards = unit(fit.solution.poses[travel.clip].inverse().apply(apex)[:2] - start)
         values.append((end - start) @ towards)
-        variances.append(towards @ travel.covariance @ towards * scale**2 / fit.trust[travel.clip])
+        variances.append(towards @ travel.covariance @ towards / fit.trust[travel.clip])
     weights = 1 / np.array(variances)
     return float(np.average(values, weights=weights)), float(weights.sum() ** -0.5)

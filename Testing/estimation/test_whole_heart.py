@@ -127,6 +127,13 @@ def test_tapse_follows_a_hinge_that_a_person_sets(sample):
     )
 
 
+def test_tapse_is_not_taken_from_an_image_without_a_scale(sample):
+    views = {"A4C": replace(sample.views["A4C"], scale_source="estimated"), "A2C": sample.views["A2C"]}
+    result = replace(sample, views=views)
+    assert result.figures["edv_ml"] and result.figures["tapse_mm"] is None
+    assert "to scale" in result.measurements.withheld["tapse_mm"]
+
+
 def test_the_whole_heart_opens_as_it_was_saved(sample):
     own, opened = sample.measurements, unpack(pack(sample)).measurements
     for name, mesh in own.whole_heart.meshes.items():
