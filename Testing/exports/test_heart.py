@@ -72,7 +72,7 @@ def test_slicer_reads_the_meshes_in_their_place_with_the_reported_volumes(sample
         assert slicer.util.arrayFromModelPoints(model) == pytest.approx(heart.meshes[surface].vertices[index], abs=0.02)
         faces = vtk_to_numpy(model.GetMesh().GetCells().GetConnectivityArray())
         assert np.array_equal(faces, heart.meshes[surface].faces.ravel())
-        assert millilitres(model) == pytest.approx(sample.figures[figure], rel=0.05)
+        assert millilitres(model) == pytest.approx(sample.figures[figure], rel=0.005)
     on_vertices = read_model(exported / "meshes/lv_03.vtu").GetMesh().GetPointData()
     assert np.array_equal(vtk_to_numpy(on_vertices.GetArray("segment")), heart.vertex_segments)
 

@@ -15,7 +15,7 @@ from FocusPoseLib.scene.nodes import nodesOfClass
 from FocusPoseLib.storage.folder import MESHES
 from slicer_app.user import paint
 
-MESHING = 0.03  # a volume is that of the fitted field, which flat triangles follow only so closely
+MESHING = 0.005
 
 
 def table_row(user, name):

@@ -1,8 +1,8 @@
 import zipfile
 
 import numpy as np
-import qt
 import slicer
+from PySide6 import QtWidgets
 from reading.made_files import write_dicom
 
 from FocusPoseLib.inference.inspection import cavity_areas
@@ -84,7 +84,7 @@ def test_one_beat_of_several_is_chosen(user, sample, models, tmp_path):
 
 def test_the_screens_text_is_gone_before_a_save_dialog_takes_its_screenshot(user):
     def openDialog():
-        dialog = qt.QDialog()
+        dialog = QtWidgets.QDialog()
         dialog.setModal(True)
         dialog.show()
         user.waitUntil(lambda: not user.session.showsScreenText, seconds=20)
