@@ -1,1 +1,1 @@
-"""The heart's labels, frame and shape model."""
+"""The heart's labels, frame, beats and shape models."""

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import ndimage
 
 SYSTOLE_PHASE = 0.4  # systole's share of a beat at rest
 
+PHASE_OF = {"ed": 0.0, "es": SYSTOLE_PHASE}
 SHORTEST_BEAT_MS = 270  # 220 a minute
 _BEAT_PROMINENCE = 0.4  # of the cavity's swing; the atrial kick and noise stay below it
 _FULL_AT_CLIP_START = 0.8  # of the swing: a cavity this large in the first frames counts as end-diastole
@@ -170,6 +172,15 @@ def best_beat(beats: Sequence[Beat], area: np.ndarray) -> Beat:
     sizes = area[[(beat.diastole, beat.systole) for beat in whole],]
     from_typical = np.abs(sizes - np.median(sizes, axis=0)).sum(axis=1) / area.max()
     return whole[np.lexsort((-sizes[:, 0], from_typical.round(6)))[0]]
+
+
+def phases_apart(phases: ArrayLike, others: ArrayLike) -> np.ndarray:
+    """The shorter way round the cycle."""
+    return np.abs((np.subtract(phases, others) + 0.5) % 1 - 0.5)
+
+
+def nearest_phase(phases: np.ndarray, phase: float) -> int:
+    return int(phases_apart(phases, phase).argmin())
 
 
 def with_lengths(beats: Sequence[Beat]) -> list[Beat]:

@@ -5,11 +5,9 @@ From the probe down, the points mark the two sides of the septum, then those of 
 
 import numpy as np
 
-CALIPER_NAMES = ("IVS", "LVID", "LVPW")
-
 
 def caliper_lengths(points_mm: np.ndarray) -> np.ndarray:
-    """(..., 4, 2) points to (..., CALIPER_NAMES) lengths."""
+    """(..., 4, 2) points to (..., 3) lengths: IVS, LVID and LVPW."""
     return np.linalg.norm(np.diff(points_mm, axis=-2), axis=-1)
 
 

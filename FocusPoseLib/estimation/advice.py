@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from FocusPoseLib.geometry.cuts import mesh_cut
 from FocusPoseLib.geometry.pose import Pose, unit
 from FocusPoseLib.geometry.views import VIEW_TABLE, view_of
 
@@ -23,12 +24,8 @@ def plane_advice(view: str, pose: Pose, inner: np.ndarray, faces: np.ndarray) ->
         return {"tilt_degrees": float(np.degrees(np.arccos(min(abs(facing), 1)))), "level_percent": float(100 * level)}
     if VIEW_TABLE[view_of(view)].window != "apical":
         return {}
-    points = pose.inverse().apply(inner)
-    starts, ends = points[faces.ravel()], points[np.roll(faces, 1, axis=1).ravel()]
-    cut = starts[:, 2] * ends[:, 2] < 0
-    share = starts[cut, 2:] / (starts[cut, 2:] - ends[cut, 2:])
-    section = starts[cut] + share * (ends[cut] - starts[cut])
-    seen = np.linalg.norm(section[:, :2] - pose.inverse().apply(base)[:2], axis=1).max(initial=0)
+    section = mesh_cut(pose.inverse().apply(inner), faces).reshape(-1, 2)
+    seen = np.linalg.norm(section - pose.inverse().apply(base)[:2], axis=1).max(initial=0)
     return {
         "foreshortening_percent": float(max(100 * (1 - seen / length), 0)),
         "apex_miss_mm": float(abs((apex - pose.translation) @ pose.normal)),

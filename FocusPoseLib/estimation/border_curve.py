@@ -20,6 +20,7 @@ from scipy.spatial.distance import cdist
 from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.anatomy.surface_labels import SURFACE_LABELS
 from FocusPoseLib.anatomy.surface_model import Surface
+from FocusPoseLib.estimation.ramps import ramp
 from FocusPoseLib.geometry.coordinates import OnGrid, PixelGrid
 from FocusPoseLib.geometry.outlines import lengths_along, main_piece, outline_of, values_around
 
@@ -51,12 +52,6 @@ VALVES = {
 }
 
 _PLACES = np.arange(SAMPLES) / SAMPLES
-
-
-def ramp(values: np.ndarray | float, low: float, high: float) -> np.ndarray:
-    """Smoothly from 0 up to `low`, to 1 from `high` on."""
-    share = np.clip((values - low) / (high - low), 0, 1)
-    return share * share * (3 - 2 * share)
 
 
 @cache

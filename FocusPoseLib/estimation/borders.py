@@ -10,6 +10,7 @@ import numpy as np
 from FocusPoseLib.anatomy.surface_labels import SURFACE_LABELS
 from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.geometry.coordinates import OnGrid, PixelGrid
+from FocusPoseLib.geometry.lines import beyond
 
 HAND_SPREAD_MM = 1.0  # assumed: two or three pixels of a usual image
 POINT_GAPS_MM = np.array([5.0, 6.0, 8.0, 8.0, 8.0, 8.0])  # by surface; about the shape model's own resolution
@@ -74,7 +75,7 @@ def find_borders_in_frames(
     cells = (np.floor(points / POINT_GAPS_MM[surfaces, None]) @ (1, 4096) * len(Surface) + surfaces) * len(labels)
     _, first, cell = np.unique(cells + frames, return_index=True, return_inverse=True)
     points = np.column_stack([np.bincount(cell, axis) for axis in points.T]) / np.bincount(cell)[:, None]
-    kept = (points @ outline[:, :2].T + outline[:, 2]).max(axis=1) < -SECTOR_MARGIN_MM
+    kept = beyond(outline, points) < -SECTOR_MARGIN_MM
     return points[kept], surfaces[first][kept], frames[first][kept]
 
 

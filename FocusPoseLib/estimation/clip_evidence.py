@@ -9,15 +9,15 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
+from FocusPoseLib.anatomy.beats import PHASE_OF, phases_apart
 from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.estimation.border_curve import landmarks_on
 from FocusPoseLib.estimation.borders import HAND_SPREAD_MM, Borders, find_borders, find_borders_in_frames
 from FocusPoseLib.estimation.hand_borders import cavity_overlap, corrected_borders
+from FocusPoseLib.estimation.ramps import fading
 from FocusPoseLib.geometry.views import VIEW_TABLE, view_of
 from FocusPoseLib.inference.records import Edits, ViewRecord
 
-PHASE_OF = {"ed": 0.0, "es": SYSTOLE_PHASE}
 FEWEST_CAVITY_POINTS = 8  # about 40 mm of border; the smallest cavity in PSAX has more
 FEWEST_FRAMES, MOST_FRAMES = 6, 48  # with fewer, the key frames stand for the clip
 CINE_POINTS = 700
@@ -87,15 +87,6 @@ class ClipEvidence:
         return len(np.unique(self.borders.phases)) >= FEWEST_FRAMES
 
 
-def fading(over_limit: float, steepness: float) -> float:
-    """From 1 to 0, and a half at the limit, so that no figure jumps where a view crosses it."""
-    return 1 / (1 + min(over_limit, 1e3) ** steepness)
-
-
-def from_key_phase(phases: np.ndarray, phase: str) -> np.ndarray:
-    return np.abs((phases - PHASE_OF[phase] + 0.5) % 1 - 0.5)
-
-
 def _key_borders(record: ViewRecord, phase: str) -> Borders:
     borders = find_borders(record.contours[phase], record.grid, record.outline, record.border_spreads_mm[phase])
     return replace(borders, phases=np.full(len(borders), PHASE_OF[phase]))
@@ -128,8 +119,8 @@ def _borders_through_the_beats(record: ViewRecord) -> Borders | None:
     drifts = _drifts(record, frames, in_cavity @ points / np.where(counts, counts, np.nan))
     points = points - drifts[indices]
     # A phase counts by its length in the beat, however many frames happen to show it.
-    near = [np.exp(-0.5 * (from_key_phase(phases, phase) / KEY_PHASE_REACH) ** 2) for phase in PHASE_OF]
-    crowding = np.exp(-0.5 * (((phases[:, None] - phases + 0.5) % 1 - 0.5) / KEY_PHASE_REACH) ** 2).sum(axis=1)
+    near = [np.exp(-0.5 * (phases_apart(phases, key) / KEY_PHASE_REACH) ** 2) for key in PHASE_OF.values()]
+    crowding = np.exp(-0.5 * (phases_apart(phases[:, None], phases) / KEY_PHASE_REACH) ** 2).sum(axis=1)
     shares = (0.4 + sum(near)) / crowding
     shares = (CINE_WORTH * shares / shares.sum())[indices]
     chances = np.minimum(shares * CINE_POINTS / shares.sum(), 1)
@@ -144,9 +135,9 @@ def _borders_through_the_beats(record: ViewRecord) -> Borders | None:
 
 def _automatic_landmarks(record: ViewRecord) -> tuple[SeenLandmark, ...]:
     """The apex is left out: it is only the far end of the border, which is there already."""
-    steps = np.diag(record.grid.ijk_to_image)[:2]
+    grid = record.grid
     return tuple(
-        SeenLandmark(name, PHASE_OF[phase], record.grid.to_mm(found.point), found.covariance * np.outer(steps, steps))
+        SeenLandmark(name, PHASE_OF[phase], grid.to_mm(found.point), grid.covariance_mm(found.covariance))
         for phase, landmarks in record.landmarks.items()
         for name, found in landmarks.items()
         if name != "apex"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
+from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE, phases_apart
 from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.estimation.heart_fit import HeartFit
 
@@ -22,7 +22,7 @@ class Coverage:
 
     def _near(self, clip: str, surface: Surface) -> np.ndarray:
         borders = self.fit.borders[clip]
-        apart = np.abs((borders.phases - SYSTOLE_PHASE * self.in_systole + 0.5) % 1 - 0.5)
+        apart = phases_apart(borders.phases, SYSTOLE_PHASE * self.in_systole)
         return (borders.surfaces == surface) & (apart < NEAR_PHASES)
 
     def _shows(self, clip: str, surface: Surface) -> bool:

@@ -12,10 +12,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE, phases_apart
 from FocusPoseLib.anatomy.motion import HEART_UNKNOWNS
 from FocusPoseLib.anatomy.prior import pose_prior, usual_poses
 from FocusPoseLib.anatomy.surface_model import Surface, SurfaceModel
-from FocusPoseLib.estimation.clip_evidence import ClipEvidence, clip_evidence, fading, from_key_phase
+from FocusPoseLib.estimation.clip_evidence import ClipEvidence, clip_evidence
 from FocusPoseLib.estimation.fit_terms import (
     CLIP_UNKNOWNS,
     DELAY,
@@ -27,6 +28,7 @@ from FocusPoseLib.estimation.fit_terms import (
 )
 from FocusPoseLib.estimation.heart_fit import COUNTS, HeartFit, Standing
 from FocusPoseLib.estimation.pose_search import beating_field, likeliest_pose
+from FocusPoseLib.estimation.ramps import fading
 from FocusPoseLib.estimation.sections import aligned_to_landmarks
 from FocusPoseLib.estimation.trust import Part, Quadratic, judged, supported
 from FocusPoseLib.geometry.coordinates import PixelGrid
@@ -277,7 +279,7 @@ class _Fitter:
         for clip, each, trust, scale in zip(self.clips, self.evidence, automatic, scales, strict=True):
             own, counted = each.borders, np.where(each.borders.by_hand, 1, trust)
             borders[clip] = replace(own, points=own.points * scale, shares=own.shares * counted)
-            at_systole = (own.surfaces == Surface.LV_INNER) & (from_key_phase(own.phases, "es") < 0.1)
+            at_systole = (own.surfaces == Surface.LV_INNER) & (phases_apart(own.phases, SYSTOLE_PHASE) < 0.1)
             systolic.append((at_systole & (counted >= COUNTS)).sum() >= ENOUGH_BY_HAND)
         return HeartFit(
             self.model,

@@ -14,14 +14,14 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from FocusPoseLib.anatomy.beats import phases_apart
 from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.anatomy.surface_model import Surface
-from FocusPoseLib.estimation.border_curve import SAMPLES, BorderCurve, inside, ramp, thinned
+from FocusPoseLib.estimation.border_curve import SAMPLES, BorderCurve, inside, thinned
 from FocusPoseLib.estimation.borders import HAND_SPREAD_MM, POINT_GAPS_MM, Borders, find_borders
-from FocusPoseLib.estimation.hand_contours import BorderHandle, HandMarks, corrected_contours, following
+from FocusPoseLib.estimation.hand_contours import HandMarks, following
+from FocusPoseLib.estimation.ramps import ramp
 from FocusPoseLib.inference.records import Edits, ViewRecord
-
-__all__ = ["BorderHandle", "cavity_overlap", "corrected_borders", "corrected_contours"]
 
 VOUCHED_MM = 12.0  # to either side of a point, the border is surer than it was
 STROKE_MM, STROKE_PIXELS = 3.0, 4.0  # paint counts by the share of the border that it moved within this
@@ -29,10 +29,6 @@ STROKE_SHARES = (0.3, 0.7)  # one pixel stays below the first
 RETRACED_SHARES = (0.5, 0.75)  # of the whole border: the rest then only happens to agree
 SAME_PHASE = 0.08  # of a beat
 ASTRAY_MM = 9.0  # a tracing that is off by a wall's thickness has followed something else, and moving it is no cure
-
-
-def _apart(phases: np.ndarray, others: np.ndarray | float) -> np.ndarray:
-    return np.abs((phases - others + 0.5) % 1 - 0.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +124,7 @@ class FrameCorrection:
         for surface in np.unique(automatic.surfaces):
             points, phases = (each[automatic.surfaces == surface] for each in (automatic.points, automatic.phases))
             # A frame may have only a few points, so those of like phases are pooled.
-            weights = np.exp(-0.5 * (_apart(np.append(phases, self.phase)[:, None], phases) / SAME_PHASE) ** 2)
+            weights = np.exp(-0.5 * (phases_apart(np.append(phases, self.phase)[:, None], phases) / SAME_PHASE) ** 2)
             weights /= weights.sum(axis=1, keepdims=True)
             centres = weights @ points
             radii = np.sqrt((weights @ np.square(points).sum(axis=1) - np.square(centres).sum(axis=1)).clip(1))
@@ -151,7 +147,7 @@ class FrameCorrection:
             replaced[own] = np.maximum(replaced[own], move.replaced[nearest])
             # The other chambers are found by way of the LV, so they are astray if it is.
             error[own | (move.surface == Surface.LV_INNER)] += np.linalg.norm(move.shifts, axis=1).mean()
-        here = 1 - ramp(_apart(automatic.phases, self.phase), 0, SAME_PHASE)
+        here = 1 - ramp(phases_apart(automatic.phases, self.phase), 0, SAME_PHASE)
         error = np.maximum(error, np.linalg.norm(shifts, axis=1)) * (1 - here * vouched)
         kept = (1 - here * replaced) / (1 + (error / ASTRAY_MM) ** 4) * ~np.isin(automatic.surfaces, self._erased)
         return Effect(shifts, spoken_for, here * vouched, kept)
@@ -191,7 +187,7 @@ def corrected_borders(automatic: Borders, clip: str, record: ViewRecord, edits: 
     frames = _corrected_frames(clip, record, edits)
     if frames and len(automatic):
         effects = [frame.effect_on(automatic) for frame in frames]
-        nearness = np.stack([1 / (_apart(automatic.phases, frame.phase) ** 2 + 1e-9) for frame in frames])
+        nearness = np.stack([1 / (phases_apart(automatic.phases, frame.phase) ** 2 + 1e-9) for frame in frames])
         vouched, spreads = np.max([each.vouched for each in effects], axis=0), automatic.spreads_mm
         automatic = replace(
             automatic,

@@ -14,7 +14,9 @@ from scipy.spatial.distance import cdist
 from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.anatomy.surface_labels import SURFACE_LABELS
 from FocusPoseLib.anatomy.surface_model import Surface
-from FocusPoseLib.estimation.border_curve import SAMPLES, Bend, BorderCurve, inside, landmarks_on, ramp, spline_through
+from FocusPoseLib.estimation.border_curve import SAMPLES, Bend, BorderCurve, inside, landmarks_on, spline_through
+from FocusPoseLib.estimation.ramps import ramp
+from FocusPoseLib.geometry.lines import beyond
 from FocusPoseLib.geometry.outlines import filled, main_piece
 from FocusPoseLib.inference.records import BORDERS, Edits, ViewRecord
 
@@ -183,7 +185,6 @@ class BorderHandle:
             start = curve.corners.get("apex", [0])[0]
             spare = bent[(start + ((np.arange(count) + 0.5) * SAMPLES / count).astype(int)) % SAMPLES]
             gaps = cdist(spare, self._marks.all_points(self._surface)).min(axis=1, initial=np.inf)
-            sector = self._marks.record.outline
-            is_seen = (spare @ sector[:, :2].T + sector[:, 2]).max(axis=1) < 0
+            is_seen = beyond(self._marks.record.outline, spare) < 0
             spare = self._grid.to_pixels(spare[is_seen & (gaps > curve.length_mm / count / 2)])
         return np.vstack([self._points, spare]), np.arange(len(self._points) + len(spare)) < len(self._points)

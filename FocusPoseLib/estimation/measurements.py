@@ -6,16 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from FocusPoseLib.anatomy.beats import Beat
+from FocusPoseLib.anatomy.beats import PHASE_OF, Beat
 from FocusPoseLib.anatomy.calipers import beat_indices, caliper_lengths
 from FocusPoseLib.anatomy.lv_wall import wall_faces
 from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.estimation.advice import plane_advice
 from FocusPoseLib.estimation.caliper_check import why_no_diameter
-from FocusPoseLib.estimation.clip_evidence import PHASE_OF
 from FocusPoseLib.estimation.figures import CALIPERS, FIGURES, FIT, SIMPSON, Estimate, figures_from, reportable
 from FocusPoseLib.estimation.fitted_figures import NO_EMPTYING, NO_SCALE, SYSTOLE, TOO_VAGUE, FittedFigures
-from FocusPoseLib.estimation.hand_borders import corrected_contours
+from FocusPoseLib.estimation.hand_contours import corrected_contours
 from FocusPoseLib.estimation.heart_fit import COUNTS, HeartFit
 from FocusPoseLib.estimation.heart_motion import lv_at_rest, whole_heart_of
 from FocusPoseLib.estimation.placement import Placement
@@ -24,6 +23,7 @@ from FocusPoseLib.estimation.simpson import are_far_apart, disk_volume_ml
 from FocusPoseLib.estimation.tapse import FOUR_CHAMBER_VIEWS, hinge_travel
 from FocusPoseLib.estimation.timing import Timing
 from FocusPoseLib.estimation.whole_heart import WholeHeart
+from FocusPoseLib.geometry.lines import beyond
 from FocusPoseLib.geometry.views import BIPLANE_VIEWS, view_of
 from FocusPoseLib.inference.records import KEY_PHASES, calibration_of
 
@@ -75,7 +75,7 @@ class Measurements:
             fit = self._placement.fit
             cuts = landmarks_in_plane(fit.model, fit.weights(PHASE_OF[phase]), view, fit.solution.poses[view])
             seen = {name: point / fit.scales[view] for name, point in cuts.items()}
-            inside = {name for name, point in seen.items() if (record.outline @ (*point, 1)).max() < 0}
+            inside = {name for name, point in seen.items() if beyond(record.outline, point) < 0}
             found = {name: record.grid.to_pixels(point) for name, point in seen.items() if name in inside}
         return found | dict(self._edits.landmarks.get((view, phase), {}))
 

@@ -154,13 +154,12 @@ class Placement:
         elif ends is not None and self._has_derived_line(pair):
             points = grid.to_pixels(ends.mean(axis=0) + HANDLE_SHARE * (ends - ends.mean(axis=0)))
             confidence = line_confidence(self._spread_mm(pair, ends))
+        gap = None if points is None or whole is None else float(distances_to(whole, grid.to_mm(points)).mean())
         return LineState(
             points=points,
             crossing=None if ends is None else grid.to_pixels(ends),
             confidence=0.0 if points is None else confidence,
-            residual_mm=None
-            if points is None or whole is None
-            else float(distances_to(whole, grid.to_mm(points)).mean()),
+            residual_mm=gap,
             set_by_user=by_hand,
             switched_off=by_hand and points is None,
         )

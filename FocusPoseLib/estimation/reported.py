@@ -9,7 +9,7 @@ from itertools import permutations
 
 import numpy as np
 
-from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
+from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE, nearest_phase
 from FocusPoseLib.anatomy.own_heart import OwnHeart
 from FocusPoseLib.anatomy.segments import SEGMENTS
 from FocusPoseLib.estimation.figures import CALIPERS, FIGURES, SIMPSON, Estimate, figures_from
@@ -52,7 +52,7 @@ class Surfaces:
         curves = {"lv_ml": curve["volume_ml"], "lv_of_edv_percent": curve["of_edv_percent"]} if curve and beats else {}
         return WholeHeart(
             phases=self.phases,
-            systole=int(np.abs(self.phases - SYSTOLE_PHASE).argmin()) if beats else None,
+            systole=nearest_phase(self.phases, SYSTOLE_PHASE) if beats else None,
             cycle_s=None,
             times_s=None,
             is_calibrated=is_calibrated,

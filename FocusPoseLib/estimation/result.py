@@ -5,7 +5,6 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
@@ -295,7 +294,7 @@ class Result:
 
     def with_reviewed(self, reviewed: bool = True, by: str = "") -> Result:
         """Accepts the exam, or takes any review back. With a name, the time is kept too."""
-        return self.with_edits(review=_review(ACCEPTED, "", by) if reviewed else None)
+        return self.with_edits(review=Review.now(ACCEPTED, by=by) if reviewed else None)
 
     def with_rejection(self, reason: str, part: str | None = None, by: str = "") -> Result:
         """Rejects the exam, or the part of it that is a clip's or a figure's name."""
@@ -303,7 +302,7 @@ class Result:
         if not 0 < len(reason) <= LONGEST_REASON:
             raise InputError(f"Give a reason for the rejection, in at most {LONGEST_REASON} characters")
         if part is None:
-            return self.with_edits(review=_review(REJECTED, reason, by))
+            return self.with_edits(review=Review.now(REJECTED, reason, by))
         if self.views.keys() - self.edits.rejected_clips.keys() == {part}:
             raise InputError(f"{part} is the only view that is left; reject the exam instead")
         return self._edited(self._rejections_of(part), part, reason)
@@ -334,8 +333,3 @@ class Result:
             adjusted=bool(earlier.fingerprint),
         )
         return result.succeeding(earlier), lost
-
-
-def _review(state: str, reason: str, by: str) -> Review:
-    at = datetime.now(UTC).isoformat(timespec="seconds") if by.strip() else ""
-    return Review(state, reason, by.strip(), at)

@@ -13,6 +13,7 @@ from FocusPoseLib.anatomy.surface_model import LOW, SHAPE, STEP_MM, Surface, Sur
 from FocusPoseLib.estimation.borders import Borders
 from FocusPoseLib.estimation.clip_evidence import ClipEvidence
 from FocusPoseLib.geometry.coordinates import PixelGrid
+from FocusPoseLib.geometry.cuts import edge_cuts
 from FocusPoseLib.geometry.pose import Pose
 from FocusPoseLib.geometry.views import VIEW_TABLE, view_of
 
@@ -54,8 +55,7 @@ def _cuts(curve: Curve, weights: np.ndarray, pose: Pose) -> np.ndarray:
     """(n, 2): where the curve passes through the image's plane."""
     points = pose.inverse().apply(curve.at(weights))
     starts, ends = (points, np.roll(points, -1, axis=0)) if curve.is_closed else (points[:-1], points[1:])
-    cut = starts[:, 2] * ends[:, 2] < 0
-    return (starts[cut] + starts[cut, 2:] / (starts[cut, 2:] - ends[cut, 2:]) * (ends[cut] - starts[cut]))[:, :2]
+    return edge_cuts(starts, ends)
 
 
 def landmarks_in_plane(model: SurfaceModel, weights: np.ndarray, clip: str, pose: Pose) -> dict[str, np.ndarray]:

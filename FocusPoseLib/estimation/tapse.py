@@ -31,12 +31,12 @@ def hinge_travel(
     points = [landmarks[LATERAL_HINGE] for landmarks in seen if LATERAL_HINGE in landmarks]
     if len(points) < len(KEY_PHASES):
         return None
-    steps, covariance, by_hand = np.diag(record.grid.ijk_to_image)[:2], np.zeros((2, 2)), False
+    covariance, by_hand = np.zeros((2, 2)), False
     for phase in KEY_PHASES:
         if LATERAL_HINGE in edits.landmarks.get((clip, phase), {}):
             covariance, by_hand = covariance + HAND_SPREAD_MM**2 * np.eye(2), True
         elif found := record.landmarks.get(phase, {}).get(LATERAL_HINGE):
-            covariance = covariance + found.covariance * np.outer(steps, steps)
+            covariance = covariance + record.grid.covariance_mm(found.covariance)
         else:
             return None
     return Travel(clip, record.grid.to_mm(points), covariance, by_hand)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from FocusPoseLib.estimation.clip_evidence import fading
+from FocusPoseLib.estimation.ramps import fading
 
 ROUNDS = 3
 STEEPNESS = 6

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from FocusPoseLib.anatomy.beats import nearest_phase
 from FocusPoseLib.anatomy.labels import Contour
 
 # The meshes by name, each with its label in CONTOUR_STYLES. `lv_wall` is the LV's outer surface.
@@ -42,7 +43,7 @@ class WholeHeart:
 
     def lv_surfaces(self, phase: float) -> tuple[np.ndarray, np.ndarray]:
         """The inner and outer vertices at the nearest phase."""
-        index = np.abs((self.phases - phase + 0.5) % 1 - 0.5).argmin()
+        index = nearest_phase(self.phases, phase)
         return self.meshes["lv"].vertices[index].astype(float), self.meshes["lv_wall"].vertices[index].astype(float)
 
     def on_vertices(self, name: str) -> np.ndarray:

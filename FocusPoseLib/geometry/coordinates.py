@@ -33,6 +33,9 @@ class PixelGrid:
     def to_pixels(self, millimetres: ArrayLike) -> np.ndarray:
         return np.asarray(millimetres, float) / self._steps + self.origin_px
 
+    def covariance_mm(self, square_pixels: np.ndarray) -> np.ndarray:
+        return square_pixels * np.outer(self._steps, self._steps)
+
     def resized(self, shape: tuple[int, int]) -> PixelGrid:
         """The grid of the same picture at another size."""
         factors = np.divide(self.shape, shape)[::-1]

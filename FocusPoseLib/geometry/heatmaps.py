@@ -3,7 +3,7 @@
 import numpy as np
 
 from FocusPoseLib.geometry.coordinates import OnGrid, PixelGrid
-from FocusPoseLib.geometry.lines import distances_to
+from FocusPoseLib.geometry.lines import beyond, distances_to
 from FocusPoseLib.geometry.solver import FLATTEST_CROSSING, Solution
 from FocusPoseLib.geometry.views import Pair
 
@@ -38,5 +38,5 @@ def crossing_heatmap(image: PixelGrid, outline: np.ndarray, line: np.ndarray | N
         return OnGrid(np.zeros(grid.shape, np.uint8), grid)
     points = grid.all_mm()
     ridge = np.exp(-0.5 * (distances_to(line, points) / np.clip(spread_mm / 2, step, WIDEST_RIDGE_MM)) ** 2)
-    inside = (points @ outline[:, :2].T + outline[:, 2]).max(axis=2) <= 0
+    inside = beyond(outline, points) <= 0
     return OnGrid((255 * line_confidence(spread_mm) * ridge * inside).round().astype(np.uint8), grid)

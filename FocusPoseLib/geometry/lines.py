@@ -44,6 +44,11 @@ def sector_outline(mask: np.ndarray, grid: PixelGrid) -> np.ndarray:
     return ConvexHull(grid.to_mm(np.concatenate(corners))).equations
 
 
+def beyond(outline: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """How far points (..., 2) are outside a `sector_outline`; negative inside it."""
+    return (points @ outline[:, :2].T + outline[:, 2]).max(axis=-1)
+
+
 def chord(line: np.ndarray | None, outline: np.ndarray) -> np.ndarray | None:
     """The part of a line inside an outline. None, a normal state, when the line misses it."""
     if line is None:

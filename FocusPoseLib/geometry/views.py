@@ -1,7 +1,7 @@
 """The table of views. Slicer loads this at start-up, so it imports nothing heavy."""
 
 from dataclasses import dataclass
-from itertools import combinations, permutations
+from itertools import permutations
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,6 @@ def colour_of(clip: str) -> tuple[float, ...]:
 
 
 Pair = tuple[str, str]  # ordered: the image that a line is drawn in, then the view that crosses it
-ORDERED_PAIRS: tuple[Pair, ...] = tuple(permutations(VIEWS, 2))
-CROSSINGS: tuple[Pair, ...] = tuple(combinations(VIEWS, 2))
 
 # The network and the equations of Freitas et al. are for these five, whatever the table holds.
 PAPER_VIEWS = ("A4C", "A2C", "PLAX", "PSAX", "SX")

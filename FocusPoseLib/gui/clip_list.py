@@ -9,7 +9,7 @@ import qt
 
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.geometry.views import OTHER, VIEWS, view_of
-from FocusPoseLib.gui.widgets import Controls, column, fill, form, label, pixmap, row, say, table
+from FocusPoseLib.gui.widgets import APPLY_AGAIN, Controls, column, fill, form, label, pixmap, row, say, table
 from FocusPoseLib.inference.records import ViewRecord
 from FocusPoseLib.inference.view_records import first_grid, scale_source
 from FocusPoseLib.reading.options import FileOptions
@@ -114,7 +114,7 @@ class ClipList:
             self._watch(source.name)
 
     def _reminder(self) -> str | None:
-        return "Apply again to use the new setting" if self._session.editor else None
+        return APPLY_AGAIN if self._session.editor else None
 
     def _set(self, **options: Any) -> str | None:
         if source := self._selected:

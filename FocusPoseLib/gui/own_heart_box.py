@@ -5,7 +5,7 @@ from typing import Any
 
 import qt
 
-from FocusPoseLib.gui.widgets import Controls, form, setItems
+from FocusPoseLib.gui.widgets import APPLY_AGAIN, Controls, form, setItems
 from FocusPoseLib.scene.events import Observers
 from FocusPoseLib.scene.heart_choice import AS_IT_IS
 from FocusPoseLib.scene.own_heart import heartNodes
@@ -34,7 +34,7 @@ class OwnHeartBox:
 
     def _chooseHeart(self) -> str | None:
         self._session.heart.chosen = self._hearts[self.heart.currentIndex]
-        return "Apply again to use the new setting" if self._session.editor else None
+        return APPLY_AGAIN if self._session.editor else None
 
     def _chooseScan(self) -> None:
         self._session.requireEditor().setOverlays(scan=self._scans[self.scan.currentIndex])

@@ -7,7 +7,7 @@ import qt
 
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.gui.timeline import Timeline, timelinePicture
-from FocusPoseLib.gui.widgets import Action, Controls, column, label, row, say, setItems
+from FocusPoseLib.gui.widgets import APPLY_AGAIN, Action, Controls, column, label, row, say, setItems
 from FocusPoseLib.scene.session import Session
 from FocusPoseLib.scene.watching import Watch
 
@@ -86,7 +86,7 @@ class WatchBox:
         self._player.stop()
         source = self._watch.source
         source.set_options(replace(source.options, **choices))  # type: ignore[arg-type]
-        return "Apply again to use the new setting" if self._session.editor else None
+        return APPLY_AGAIN if self._session.editor else None
 
     def _setKey(self, key: str) -> str | None:
         """Earlier choices give way to this one if they cannot both hold."""

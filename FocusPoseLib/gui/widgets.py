@@ -9,6 +9,7 @@ import qt
 from PIL import Image
 
 Action = Callable[[], object]
+APPLY_AGAIN = "Apply again to use the new setting"
 
 
 class Controls:

@@ -10,6 +10,7 @@ import torch
 from FocusPoseLib.anatomy.calipers import caliper_lengths
 from FocusPoseLib.anatomy.prior import pose_prior
 from FocusPoseLib.geometry.coordinates import PixelGrid
+from FocusPoseLib.geometry.lines import beyond
 from FocusPoseLib.geometry.pose import Pose, unit
 from FocusPoseLib.inference.records import ViewRecord
 from FocusPoseLib.networks.calipers import CROP, USUAL_POINTS_MM, CaliperNetwork, crop_placement
@@ -59,7 +60,7 @@ def reason_to_withhold(record: ViewRecord, points: np.ndarray, spreads: np.ndarr
     keys, limits = record.key_frames, record.calibration
     if record.confidence < limits.least_caliper_confidence:
         return "the image does not look like PLAX"
-    if (points[keys][:, 1:3] @ record.outline[:, :2].T + record.outline[:, 2]).max() > 0:
+    if beyond(record.outline, points[keys][:, 1:3]).max() > 0:
         return "the LV's walls lie outside the sector"
     if spreads[keys].mean() > limits.widest_caliper_mm or caliper_lengths(points[keys]).min() < THINNEST_PART_MM:
         return "the borders of the walls are too unclear"

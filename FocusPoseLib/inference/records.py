@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE, Beat, beat_phases, with_lengths
+from FocusPoseLib.anatomy.beats import PHASE_OF, Beat, beat_phases, nearest_phase, with_lengths
 from FocusPoseLib.anatomy.body import Body
 from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.calibration import Calibration
@@ -18,7 +19,7 @@ from FocusPoseLib.geometry.lines import sector_outline
 from FocusPoseLib.geometry.pose import PoseBelief
 from FocusPoseLib.geometry.views import Pair
 
-KEY_PHASES = ("ed", "es")
+KEY_PHASES = tuple(PHASE_OF)
 OTHER_FRAME = "frame "
 ACCEPTED, REJECTED = "accepted", "rejected"
 # The names under which a person's points are given and stored.
@@ -48,7 +49,7 @@ class Loop:
         return self.images[self.frames.index(frame)]
 
     def index_at(self, phase: float) -> int:
-        return int(np.abs((self.phases - phase + 0.5) % 1 - 0.5).argmin())
+        return nearest_phase(self.phases, phase)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +118,7 @@ class ViewRecord:
     def place_in_beat(self, phase: str) -> tuple[float, int]:
         """That frame's phase from 0 to 1, or NaN, and the number of its beat."""
         frame = self.key_frame(phase)
-        at = {"ed": 0.0, "es": SYSTOLE_PHASE}.get(phase, self.frame_phases[frame])
+        at = PHASE_OF.get(phase, self.frame_phases[frame])
         return float(at), max(int(self.frame_beats[frame]), 0)
 
     def traced(self, phase: str) -> np.ndarray | None:
@@ -196,6 +197,11 @@ class Review:
     reason: str = ""
     by: str = ""
     at: str = ""  # ISO 8601
+
+    @classmethod
+    def now(cls, state: str, reason: str = "", by: str = "") -> Review:
+        """The time is kept only with a name."""
+        return cls(state, reason, by.strip(), datetime.now(UTC).isoformat(timespec="seconds") if by.strip() else "")
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
+from FocusPoseLib.anatomy.beats import PHASE_OF
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.geometry.views import Pair, colour_of
@@ -233,7 +233,7 @@ class Editor:
         if plane.record.key_frame(phase) is None:
             raise InputError(f"{view} has no end-systolic frame")
         self.overlays = replace(self.overlays, clip=view)
-        self.display.playback.goTo(0 if phase == "ed" else SYSTOLE_PHASE)
+        self.display.playback.goTo(PHASE_OF[phase])
         return self.display.planes[view]
 
     def showContours(self, view: str, phase: str) -> tuple[Any, Any]:

@@ -8,7 +8,7 @@ from FocusPoseLib.anatomy.labels import CONTOUR_STYLES
 from FocusPoseLib.anatomy.landmark_words import landmark_tag, landmark_words
 from FocusPoseLib.anatomy.surface_labels import SURFACE_LABELS
 from FocusPoseLib.estimation.edit_checks import reach_of
-from FocusPoseLib.estimation.hand_borders import BorderHandle
+from FocusPoseLib.estimation.hand_contours import BorderHandle
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.inference.records import BORDERS, KEY_PHASES
 from FocusPoseLib.scene.events import Observers

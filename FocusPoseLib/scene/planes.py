@@ -7,6 +7,7 @@ import slicer
 
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.geometry.coordinates import OnGrid
+from FocusPoseLib.geometry.lines import beyond
 from FocusPoseLib.inference.records import ViewRecord
 from FocusPoseLib.scene.events import Observers
 from FocusPoseLib.scene.nodes import ExamNodes
@@ -73,7 +74,7 @@ class Plane:
         outline, grid = self.record.outline, heatmaps[0].grid
         places = grid.all_mm()
         heat = np.max([heatmap.at(places) for heatmap in heatmaps], axis=0)
-        inSector = (places @ outline[:, :2].T + outline[:, 2] <= 0).all(axis=-1)
+        inSector = beyond(outline, places) <= 0
         volume = self.node(f"{self.view} heatmap", "vtkMRMLScalarVolumeNode")
         display = fillVolume(volume, heat * inSector, grid, FAINTEST_HEAT)
         display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeIron")

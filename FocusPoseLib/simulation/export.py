@@ -11,7 +11,7 @@ from PIL import Image
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.encaps import encapsulate
 
-from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
+from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE, nearest_phase
 from FocusPoseLib.anatomy.calipers import beat_indices
 from FocusPoseLib.files import replacing, write_whole
 from FocusPoseLib.geometry.coordinates import PixelGrid
@@ -35,7 +35,7 @@ class Recording:
     frame_ms: float
 
     def frame_at(self, phase: float) -> int:
-        return int(np.abs((self.phases - phase + 0.5) % 1 - 0.5).argmin())
+        return nearest_phase(self.phases, phase)
 
     def clip(self, name: str) -> Clip:
         return clip_from_array(self.frames, name, self.grid.spacing, np.arange(len(self.frames)) * self.frame_ms)

@@ -1,1 +1,1 @@
-"""The stored schema, its migrations, exporters and pictures."""
+"""The stored schema, its migrations, result folders, and a result in pictures and words."""

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
+from FocusPoseLib.anatomy.beats import PHASE_OF
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.files import replacing, write_whole
 from FocusPoseLib.geometry.coordinates import RAS_TO_LPS
@@ -29,7 +29,7 @@ ESTIMATED_SCALE = "estimated scale: do not measure"
 MESHES = {
     f"LV_{surface}_{key}.ply": (index, phase)
     for index, surface in enumerate(("inner", "outer"))
-    for key, phase in (("ed", 0.0), ("es", SYSTOLE_PHASE))
+    for key, phase in PHASE_OF.items()
 }
 CONTOUR_ENDINGS = {"ed": ".seg.nrrd", "es": "_es.seg.nrrd"}
 # Colour is kept at full resolution, or thin contours would turn grey.

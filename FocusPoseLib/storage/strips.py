@@ -12,6 +12,7 @@ from FocusPoseLib.geometry.coordinates import PixelGrid
 from FocusPoseLib.geometry.lines import crossing, line_through
 from FocusPoseLib.geometry.pose import Pose
 from FocusPoseLib.geometry.views import VIEW_TABLE, Pair, colour_of, view_of
+from FocusPoseLib.storage.tiles import rgb
 
 HALF_WIDTH_MM = 24.0
 PIXEL_MM = 0.4
@@ -21,17 +22,13 @@ DIAL = PixelGrid((124, 140), (0.8, 0.8), (84.0, 56.0))  # the right heart lies t
 CUE_COLOUR = (0.1, 0.95, 0.95)  # that of the fitted heart
 
 
-def _rgb(colour: tuple[float, ...]) -> tuple[int, ...]:
-    return tuple(int(255 * value) for value in colour)
-
-
 def _mark(draw: ImageDraw.ImageDraw, place: np.ndarray, colour: tuple[float, ...], is_filled: bool) -> None:
     radius = 3 if is_filled else 5
-    draw.ellipse((*place - radius, *place + radius), _rgb(colour) if is_filled else None, _rgb(colour))
+    draw.ellipse((*place - radius, *place + radius), rgb(colour) if is_filled else None, rgb(colour))
 
 
 def _write(draw: ImageDraw.ImageDraw, place: np.ndarray, text: str, colour: tuple[float, ...]) -> None:
-    draw.text(tuple(place), text, _rgb(colour), ImageFont.load_default(12), "mm", stroke_width=1, stroke_fill="black")
+    draw.text(tuple(place), text, rgb(colour), ImageFont.load_default(12), "mm", stroke_width=1, stroke_fill="black")
 
 
 def _landmarks(result: Result, clip: str) -> dict[str, np.ndarray]:
@@ -77,7 +74,7 @@ def marked_strips(result: Result, pair: Pair) -> list[np.ndarray] | None:
         strip[middle, ::4] = 255
         for label, (_, colour) in reversed(CONTOUR_STYLES.items()):
             inside = labels[own] == label
-            strip[inside & ~ndimage.binary_erosion(inside, border_value=1)] = _rgb(colour)
+            strip[inside & ~ndimage.binary_erosion(inside, border_value=1)] = rgb(colour)
         picture = Image.fromarray(strip)
         draw = ImageDraw.Draw(picture)
         for view, top in zip(pair, (middle - TICK_PX, middle), strict=True):
@@ -90,7 +87,7 @@ def marked_strips(result: Result, pair: Pair) -> list[np.ndarray] | None:
                         _write(draw, np.add(place, (18, 0)), landmark_tag(name), colour_of(view))
             is_seen = ndimage.binary_erosion(images[view][middle] > 0, iterations=4)  # a sector's edge is no border
             for border in np.flatnonzero(np.diff(labels[view][middle] == Contour.LV) & is_seen[1:]):
-                draw.rectangle((border - 1, top, border + 1, top + TICK_PX - 1), _rgb(colour_of(view)))
+                draw.rectangle((border - 1, top, border + 1, top + TICK_PX - 1), rgb(colour_of(view)))
         strips.append(np.array(picture))
     return strips
 
@@ -110,14 +107,14 @@ def turn_dial(result: Result, pair: Pair) -> np.ndarray | None:
         line = crossing(level, result.placement.solution.poses[view])
         if line is not None and not VIEW_TABLE[view_of(view)].short_axis:
             ends = DIAL.to_pixels(line_through(line.mean(axis=0), line[1] - line[0], 100))
-            draw.line(ends.ravel().tolist(), _rgb(colour_of(view)), 2)
+            draw.line(ends.ravel().tolist(), rgb(colour_of(view)), 2)
     for name, curve in curves.items():
         places = DIAL.to_pixels(curve[:, :2])
         centre = places.mean(axis=0)
         if name in ANNULI:
-            draw.polygon(places.ravel().tolist(), outline=_rgb(np.multiply(CUE_COLOUR, 1 if name == "aortic" else 0.4)))
+            draw.polygon(places.ravel().tolist(), outline=rgb(np.multiply(CUE_COLOUR, 1 if name == "aortic" else 0.4)))
         else:
-            draw.line(places.ravel().tolist(), _rgb(CUE_COLOUR))
+            draw.line(places.ravel().tolist(), rgb(CUE_COLOUR))
             _mark(draw, centre, CUE_COLOUR, False)
         _write(draw, np.add(centre, (0, 0 if name in ANNULI else 12)), CURVE_TAGS[name], CUE_COLOUR)
     for view in pair:

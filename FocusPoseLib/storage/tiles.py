@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from FocusPoseLib.anatomy.labels import CONTOUR_STYLES, Contour
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.geometry.coordinates import FLIP_SIGNS, PixelGrid
+from FocusPoseLib.geometry.cuts import mesh_cut
 from FocusPoseLib.geometry.views import VIEW_COLOURS, VIEW_TABLE, view_of
 from FocusPoseLib.inference.records import KEY_PHASES
 
@@ -77,15 +78,6 @@ def _is_telling(clip: str, other: str) -> bool:
     heart."""
     view = view_of(other)
     return view != view_of(clip) and (other == view or VIEW_TABLE[view].short_axis)
-
-
-def _cut(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """(n, 2, 2): the pieces of line in which a mesh crosses the plane z = 0."""
-    above = (vertices[:, 2] > 0)[faces]
-    crosses = above != above[:, [1, 2, 0]]
-    first, second = vertices[faces[crosses]], vertices[faces[:, [1, 2, 0]][crosses]]
-    shares = first[:, 2:] / (first[:, 2:] - second[:, 2:])
-    return (first + shares * (second - first))[:, :2].reshape(-1, 2, 2)
 
 
 class ClipTiles:
@@ -173,7 +165,7 @@ class ClipTiles:
         to_file = np.linalg.inv(result.placement.ijk_to_ras(clip))
         for phase in phases.tolist():
             if (surfaces := result.measurements.surfaces(phase)) is not None:
-                pieces = _cut(surfaces[0] @ to_file[:3, :3].T + to_file[:3, 3], result.measurements.faces)
+                pieces = mesh_cut(surfaces[0] @ to_file[:3, :3].T + to_file[:3, 3], result.measurements.faces)
                 yield self._to_tile(_ALONG_PIECE @ pieces, size).reshape(-1, 2)
 
     def beat(self) -> Image.Image:

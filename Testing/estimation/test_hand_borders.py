@@ -13,7 +13,8 @@ from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.estimation.border_curve import inside
 from FocusPoseLib.estimation.borders import Borders, find_borders
 from FocusPoseLib.estimation.carried_edits import carried_edits
-from FocusPoseLib.estimation.hand_borders import BorderHandle, corrected_borders, corrected_contours
+from FocusPoseLib.estimation.hand_borders import corrected_borders
+from FocusPoseLib.estimation.hand_contours import BorderHandle, corrected_contours
 from FocusPoseLib.evaluation.tables import dice
 from FocusPoseLib.geometry.coordinates import OnGrid, PixelGrid
 from FocusPoseLib.geometry.outlines import evenly_spaced, filled, main_piece, outline_of
