@@ -13,7 +13,7 @@ from FocusPoseLib.anatomy.beats import PHASE_OF, phases_apart
 from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.estimation.border_curve import landmarks_on
 from FocusPoseLib.estimation.borders import HAND_SPREAD_MM, Borders, find_borders, find_borders_in_frames
-from FocusPoseLib.estimation.hand_borders import cavity_overlap, corrected_borders
+from FocusPoseLib.estimation.hand_borders import corrected_borders, corrected_frames
 from FocusPoseLib.estimation.ramps import fading
 from FocusPoseLib.geometry.views import VIEW_TABLE, view_of
 from FocusPoseLib.inference.records import Edits, ViewRecord
@@ -202,10 +202,9 @@ def clip_evidence(clip: str, record: ViewRecord, edits: Edits) -> ClipEvidence:
     }
     # A landmark that is set in one frame outweighs the network's in the other too.
     unset = [each for each in automatic.values() if each.name not in {name for name, _ in by_hand}]
-    evidence = ClipEvidence(
-        record, corrected_borders(borders, clip, record, edits), (*unset, *by_hand.values()), spread
-    )
-    overlaps = fading((1 - cavity_overlap(clip, record, edits)) / (1 - WRONG_TRACING_OVERLAP), 8)
+    frames = corrected_frames(clip, record, edits)
+    evidence = ClipEvidence(record, corrected_borders(borders, frames), (*unset, *by_hand.values()), spread)
+    overlaps = fading((1 - min((frame.overlap for frame in frames), default=1.0)) / (1 - WRONG_TRACING_OVERLAP), 8)
     distances, shares = _misses(keyed, automatic, evidence)
     moved_mm = float(distances.max()) if len(distances) else np.inf
     return replace(evidence, agreement=overlaps * _agreement(distances, shares), moved_mm=moved_mm)

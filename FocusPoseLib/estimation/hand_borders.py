@@ -5,9 +5,8 @@ A correction says how the tracing erred where it was touched, and it is taken to
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 from scipy import ndimage
@@ -82,6 +81,7 @@ class FrameCorrection:
             under = expected if marks.painted_over is None else marks.bent(marks.painted_over, keep_met=True)[0]
             self._add_paint(expected, under, painted)
             shown = np.where(painted == under, expected, painted)
+        # From 0 to 1: what the traced and the corrected LV have in common.
         self.overlap = 1.0 if automatic is None else _overlap(automatic == Contour.LV, shown == Contour.LV)
 
     def _hand_borders(self, points: np.ndarray, surface: Surface, shares: np.ndarray) -> Borders:
@@ -171,20 +171,13 @@ def _blended(effects: list[Effect], nearness: np.ndarray) -> np.ndarray:
     return (weights[..., None] * (shifts + (1 - spoken_for[..., None]) * others)).sum(axis=0)
 
 
-@lru_cache(maxsize=1)
-def _corrected_frames(clip: str, record: ViewRecord, edits: Edits) -> list[FrameCorrection]:
+def corrected_frames(clip: str, record: ViewRecord, edits: Edits) -> list[FrameCorrection]:
     phases = sorted(phase for each, phase in edits.redrawn if each == clip and record.is_measured_at(phase))
     return [FrameCorrection(HandMarks.of(clip, record, edits, phase)) for phase in phases]
 
 
-def cavity_overlap(clip: str, record: ViewRecord, edits: Edits) -> float:
-    """From 0 to 1: what the traced and the corrected LV have in common, in the frame where that is least."""
-    return min((frame.overlap for frame in _corrected_frames(clip, record, edits)), default=1.0)
-
-
-def corrected_borders(automatic: Borders, clip: str, record: ViewRecord, edits: Edits) -> Borders:
+def corrected_borders(automatic: Borders, frames: Sequence[FrameCorrection]) -> Borders:
     """The clip's automatic points of all phases as its corrections move them, and the points that a person set."""
-    frames = _corrected_frames(clip, record, edits)
     if frames and len(automatic):
         effects = [frame.effect_on(automatic) for frame in frames]
         nearness = np.stack([1 / (phases_apart(automatic.phases, frame.phase) ** 2 + 1e-9) for frame in frames])

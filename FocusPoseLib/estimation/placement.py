@@ -13,7 +13,8 @@ from FocusPoseLib.anatomy.frame import HEART_TO_RAS
 from FocusPoseLib.anatomy.own_heart import OwnHeart
 from FocusPoseLib.anatomy.prior import usual_poses
 from FocusPoseLib.anatomy.surface_model import surface_model
-from FocusPoseLib.estimation.fitting import fit_heart, hand_lines
+from FocusPoseLib.estimation.fitter import hand_lines
+from FocusPoseLib.estimation.fitting import fit_heart
 from FocusPoseLib.estimation.heart_fit import COUNTS, HeartFit
 from FocusPoseLib.estimation.own_fit import fit_own_heart
 from FocusPoseLib.geometry.coordinates import OnGrid, PixelGrid

@@ -1,3 +1,5 @@
+import gc
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -106,3 +108,13 @@ def test_a_heatmap_has_its_ridge_on_the_crossing(sample):
     ridge = heatmap.grid.to_mm(fit_line(heatmap.values))
     assert distances_to(sample.views["A4C"].grid.to_mm(line.crossing), ridge).max() < 1.5
     assert heatmap.values.max() == pytest.approx(255 * line.confidence, abs=8)
+
+
+def test_the_fit_keeps_no_exam_in_memory(sample):
+    views = {clip: replace(sample.views[clip]) for clip in ("A4C", "A2C")}
+    apex = sample.measurements.landmarks("A2C", "ed")["apex"]
+    assert replace(sample, views=views).with_border_points("A2C", "ed", [apex]).figures["edv_ml"]
+    records = [*map(weakref.ref, views.values())]
+    del views
+    gc.collect()
+    assert not any(record() for record in records)

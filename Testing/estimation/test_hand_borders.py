@@ -13,7 +13,7 @@ from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.estimation.border_curve import inside
 from FocusPoseLib.estimation.borders import Borders, find_borders
 from FocusPoseLib.estimation.carried_edits import carried_edits
-from FocusPoseLib.estimation.hand_borders import corrected_borders
+from FocusPoseLib.estimation.hand_borders import corrected_borders, corrected_frames
 from FocusPoseLib.estimation.hand_contours import BorderHandle, corrected_contours
 from FocusPoseLib.evaluation.tables import dice
 from FocusPoseLib.geometry.coordinates import OnGrid, PixelGrid
@@ -109,6 +109,10 @@ def test_the_other_borders_take_points_and_leave_the_cavity(name, point):
     assert np.array_equal(after == Contour.LV, TRACED == Contour.LV)
 
 
+def with_corrections(automatic, record, edits):
+    return corrected_borders(automatic, corrected_frames("A4C", record, edits))
+
+
 def test_the_apex_and_hinges_take_the_border_and_the_atrium_along():
     named = {"apex": (4, 12), "mitral_left": (-22, 108), "mitral_right": (28, 106)}
     after = contours(Edits(landmarks={("A4C", "ed"): {name: GRID.to_pixels(at) for name, at in named.items()}}))
@@ -135,10 +139,10 @@ def test_points_alone_draw_a_border_where_nothing_is_traced():
     untraced, nothing = replace(RECORD, contours={}, border_spreads_mm={}), Borders.joined([])
     edits = Edits(border_points=points(evenly_spaced(border(TRACED), 1000)))
     assert dice(contours(edits, untraced) == Contour.LV, TRACED == Contour.LV) > 0.99
-    evidence = corrected_borders(nothing, "A4C", untraced, edits)
+    evidence = with_corrections(nothing, untraced, edits)
     assert evidence.by_hand.all() and 35 < evidence.shares.sum() < 55
     assert contours(Edits(border_points=points((0, 20), (25, 90))), untraced) is None
-    painted = corrected_borders(nothing, "A4C", untraced, Edits(contours={("A4C", "ed"): TRACED}))
+    painted = with_corrections(nothing, untraced, Edits(contours={("A4C", "ed"): TRACED}))
     assert painted.by_hand.all() and set(painted.surfaces) == {
         Surface.LV_INNER,
         Surface.LV_OUTER,
@@ -158,7 +162,7 @@ def test_the_preview_is_the_contour_and_its_control_points_lie_on_it():
 
 def lateral_shifts(automatic, edits):
     """At mid-ventricle, for each of PHASES."""
-    moved = corrected_borders(automatic, "A4C", RECORD, edits)
+    moved = with_corrections(automatic, RECORD, edits)
     shifts = (moved[~moved.by_hand].points - automatic.points)[:, 0]
     wall = (automatic.surfaces == Surface.LV_INNER) & (automatic.points[:, 0] > 0)
     return [shifts[wall & (automatic.phases == at)].max() for at in PHASES.values()]
@@ -173,13 +177,13 @@ def test_a_lone_correction_follows_the_wall_through_the_beat_and_two_blend(autom
 def test_a_correction_of_a_frame_between_the_key_frames_counts_at_its_phase(automatic):
     frames = OnGrid(np.stack([TRACED, heart(GRID, 21.5, 74), RECORD.contours["es"]]), GRID)
     record = replace(RECORD, frame_count=3, systole=2, beats=(Beat(0, 2),), frame_contours=frames)
-    moved = corrected_borders(automatic, "A4C", record, Edits(border_points=points((24.6, 72), phase="frame 1")))
+    moved = with_corrections(automatic, record, Edits(border_points=points((24.6, 72), phase="frame 1")))
     assert moved[moved.by_hand].phases == pytest.approx([PHASES["middle"]])
     assert np.linalg.norm(moved[~moved.by_hand].points - automatic.points, axis=1).max() == pytest.approx(4, abs=0.5)
 
 
 def test_a_point_vouches_only_for_its_own_place_and_phase(automatic):
-    moved = corrected_borders(automatic, "A4C", RECORD, Edits(border_points=points((27.2, 70))))
+    moved = with_corrections(automatic, RECORD, Edits(border_points=points((27.2, 70))))
     assert moved[moved.by_hand].points == pytest.approx(np.array([(27.2, 70)]))
     surer = moved[~moved.by_hand & (moved.spreads_mm < SPREAD_MM)]
     assert len(surer) and not surer.phases.any() and cdist(surer.points, [(27.2, 70)]).max() < 14
@@ -195,7 +199,7 @@ def test_one_painted_pixel_is_next_to_no_evidence(automatic, place, label, earli
     assert painted[row, column] != label
     painted[row, column] = label
     with_paint = replace(edits, contours={("A4C", "ed"): painted})
-    before, after = (corrected_borders(automatic, "A4C", RECORD, each) for each in (edits, with_paint))
+    before, after = (with_corrections(automatic, RECORD, each) for each in (edits, with_paint))
     assert np.array_equal(contours(with_paint), painted) and after.by_hand.sum() == len(earlier)
     assert after.points == pytest.approx(before.points, abs=0.1) and after.shares == pytest.approx(
         before.shares, abs=0.01
@@ -208,22 +212,22 @@ def test_a_touch_of_paint_stays_a_touch_when_a_new_run_traces_otherwise(automati
     again = replace(RECORD, contours={**RECORD.contours, "ed": heart(GRID, 27, 82)})
     edits, _ = carried_edits(Edits(contours={("A4C", "ed"): painted}), {"A4C": RECORD}, {"A4C": again})
     assert np.array_equal(contours(edits, again), painted)
-    assert np.array_equal(corrected_borders(automatic, "A4C", again, edits).points, automatic.points)
+    assert np.array_equal(with_corrections(automatic, again, edits).points, automatic.points)
 
 
 def test_a_stroke_counts_along_its_length_and_a_retraced_contour_replaces_the_automatic(automatic):
     x, y = np.moveaxis(GRID.all_mm(), -1, 0)
     stroke = np.where(np.hypot(x - 18, y - 70) < 9, Contour.LV, TRACED).astype(np.uint8)
-    moved = corrected_borders(automatic, "A4C", RECORD, Edits(contours={("A4C", "ed"): stroke}))
+    moved = with_corrections(automatic, RECORD, Edits(contours={("A4C", "ed"): stroke}))
     assert moved.by_hand.sum() >= 2 and cdist(moved[moved.by_hand].points, [(25, 70)]).max() < 13
 
     retraced = (heart(GRID, 28, 84, apex=18) == Contour.LV).astype(np.uint8)
-    moved = corrected_borders(automatic, "A4C", RECORD, Edits(contours={("A4C", "ed"): retraced}))
+    moved = with_corrections(automatic, RECORD, Edits(contours={("A4C", "ed"): retraced}))
     at_ed = moved[moved.phases == 0]
     assert at_ed.by_hand.all() and (at_ed.shares == 1).all() and set(at_ed.surfaces) == {Surface.LV_INNER}
     assert miss_mm(retraced, at_ed.points) < 1.5
 
 
 def test_a_tracing_of_something_else_gives_way_in_every_frame(automatic):
-    moved = corrected_borders(automatic, "A4C", RECORD, Edits(contours={("A4C", "ed"): heart(GRID, across=40)}))
+    moved = with_corrections(automatic, RECORD, Edits(contours={("A4C", "ed"): heart(GRID, across=40)}))
     assert moved[~moved.by_hand].shares.max() < 0.1 and moved[moved.by_hand].shares.sum() > 80
