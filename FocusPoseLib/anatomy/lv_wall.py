@@ -115,8 +115,8 @@ class Wall:
         rays[:, APEX] = unit(apex - starts[:, APEX])
         rays[:, BASE] = unit(base - starts[:, BASE])
         rays = rays.astype(np.float32)
-        inner = starts + rays * _reach(distances, Surface.LV_INNER, starts, rays, np.arange(0, 55, 3, np.float32))
-        outer = inner + rays * _reach(distances, Surface.LV_OUTER, inner, rays, np.arange(0, 31, 3, np.float32))
+        inner = starts + rays * _reach(distances, Surface.LV_INNER, starts, rays, np.arange(0, 55, 3, dtype=np.float32))
+        outer = inner + rays * _reach(distances, Surface.LV_OUTER, inner, rays, np.arange(0, 31, 3, dtype=np.float32))
         return cls(inner, outer, rays)
 
     def lengths(self, edges: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from FocusPoseLib.geometry.pose import unit
 
 DISKS = 20  # the usual number in echo software
 SAMPLE_MM = 0.2
+TIP_MM = 3.0
 FURTHEST_RATIO = 1.5  # by judgement: about twice what foreshortening usually takes
 
 
@@ -38,22 +39,29 @@ def _without_specks(labels: np.ndarray) -> np.ndarray:
     return np.where(cavity, np.uint8(Contour.LV), atrium * np.uint8(Contour.LA))
 
 
-def _diameters(labels: np.ndarray, grid: PixelGrid) -> tuple[np.ndarray, float] | None:
+def _diameters(labels: np.ndarray, grid: PixelGrid, tip_mm: float) -> tuple[np.ndarray, float] | None:
     labels = _without_specks(labels)
     ends = long_axis(labels, grid) or _longest_chord(labels, grid)
     if ends is None:
         return None
     apex, base = ends
-    x, y = unit(apex - base)
-    levels = base + np.outer((np.arange(DISKS) + 0.5) / DISKS, apex - base)
-    samples = grid.to_pixels(levels[:, None] + np.outer(np.arange(-70, 70, SAMPLE_MM), (-y, x)))
-    covered = ndimage.map_coordinates((labels == Contour.LV).view(np.uint8), samples.T[::-1], float, order=1)
-    return covered.sum(axis=0) * SAMPLE_MM, float(np.linalg.norm(apex - base))
+    along, length = unit(apex - base), float(np.linalg.norm(apex - base))
+    across = np.outer(np.arange(-70, 70, SAMPLE_MM), (-along[1], along[0]))
+
+    def widths(levels_mm: np.ndarray) -> np.ndarray:
+        samples = grid.to_pixels((base + np.outer(levels_mm, along))[:, None] + across)
+        covered = ndimage.map_coordinates((labels == Contour.LV).view(np.uint8), samples.T[::-1], float, order=1)
+        return covered.sum(axis=0) * SAMPLE_MM
+
+    # The tip counts by its width, or one stray pixel would lengthen every disk.
+    tip = np.arange(SAMPLE_MM / 2 - tip_mm, tip_mm, SAMPLE_MM)
+    length += np.minimum(widths(length + tip) / TIP_MM, 1).sum() * SAMPLE_MM - tip_mm
+    return widths((np.arange(DISKS) + 0.5) / DISKS * length), length
 
 
-def disk_volume_ml(views: Sequence[tuple[np.ndarray, PixelGrid]]) -> float | None:
+def disk_volume_ml(views: Sequence[tuple[np.ndarray, PixelGrid]], tip_mm: float = TIP_MM) -> float | None:
     """From the contours of A4C and A2C, or of one of them, whose disks are round. None if either shows no cavity."""
-    planes = [_diameters(labels, grid) for labels, grid in views]
+    planes = [_diameters(labels, grid, tip_mm) for labels, grid in views]
     first, second = planes[0], planes[-1]
     if first is None or second is None:
         return None

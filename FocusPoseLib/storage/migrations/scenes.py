@@ -93,7 +93,7 @@ def _from_evidence(result: Result, beats: list[dict]) -> dict[str, float]:
             if view in ("A4C", "A2C")
             and (labels := result.edits.contours.get((view, phase), record.contours.get(phase))) is not None
         ]
-        if len(planes) == 2 and (volume := disk_volume_ml(planes)):
+        if len(planes) == 2 and (volume := disk_volume_ml(planes, tip_mm=0)):  # it measured to the furthest pixel
             figures[f"simpson_{phase}v_ml"] = volumes[phase] = volume
     return figures | ({"simpson_ef_percent": 100 * (1 - volumes["es"] / volumes["ed"])} if len(volumes) == 2 else {})
 
