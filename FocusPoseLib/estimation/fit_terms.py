@@ -21,6 +21,8 @@ SCALE, DELAY = 6, 7
 # These are chosen on validation exams; the calibration is set with them in place, and takes up what they leave.
 CORRELATION_WIDENING = 1.1  # neighbouring points err together, so each counts for less than its spread suggests
 MODEL_SPREADS_MM = np.array([0.5, 0.8, 0.8, 0.8, 0.8, 0.8])  # by surface: detail that the modes cannot follow
+# By surface. The modes of motion follow the LV, and what they miss of the atria's filling would swell the shape instead.
+SYSTOLIC_DISCOUNTS = np.array([0, 0, 0.9, 0, 0.9, 0.9])
 OUTLIER_SPREADS = 1.0  # a point this far off counts half
 HAND_OUTLIER_SPREADS = 8.0  # a person may mark what no shape of the model has, and that must not wrench the rest
 LANDMARK_WIDENING = 1.5  # most of what a landmark says is in the borders too
@@ -91,6 +93,8 @@ class BorderTerms:
         self._shares = self._borders.shares * np.where(
             self._borders.by_hand, worth[self._clips], CORRELATION_WIDENING**-2
         )
+        contraction = courses(self._borders.phases)[:, 0].clip(0, 1)
+        self._shares *= 1 - ~self._borders.by_hand * SYSTOLIC_DISCOUNTS[self._borders.surfaces] * contraction
 
     def rows(self, state: State, slack: float) -> Rows:
         """`slack` widens what counts as no outlier, for a start that is far from every point."""
