@@ -45,14 +45,17 @@ def further_clip_tables(trial: Trial) -> Iterator[str]:
             result = analyse_sources("simulated", sources, models=trial.models)
             errors = [_figure_error(result, truth, name) for name in FIGURES]
             outcomes[study].append((len(result.views), _pose_errors(result, truth), *errors))
+    # A better clip may push one of the five out, and its error must not just vanish from one row.
+    shared = [set.intersection(*(set(poses) for _, poses, *_ in exam)) for exam in zip(*outcomes.values(), strict=True)]
     rows = []
     for study, exams in outcomes.items():
         used, poses, *figures = zip(*exams, strict=True)
+        paired = [{file: errors[file] for file in files} for errors, files in zip(poses, shared, strict=True)]
         cells = [f"{np.median(each):.1f} / {each.mean():.1f}" for each in map(worst_if_withheld, figures)]
-        rows.append([study, float(np.mean(used)), *summary(poses)[:3], *cells])
+        rows.append([study, float(np.mean(used)), *summary(paired)[:3], *cells])
     yield table(
-        f"Error as clips are added, on {trial.describe(len(used), 'cine exams')}. Poses are those of the same five "
-        "files, and figures give the median / mean.",
+        f"Error as clips are added, on {trial.describe(len(used), 'cine exams')}. Poses are those of the files "
+        "that all three use, and figures give the median / mean.",
         ["Study", "Clips used", "Median °", "Median mm", "90th percentile °", *FIGURES.values()],
         rows,
     )
