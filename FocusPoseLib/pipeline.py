@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from FocusPoseLib.errors import InputError
@@ -35,6 +35,16 @@ class Source:
 
     open: Callable[[], Clip]
     options: FileOptions
+
+
+def kept_models(folder: Path) -> Models:
+    """The same ones from exam to exam, until the folder's networks or its calibration change."""
+    return _kept_models(folder, repr(networks_in(folder)))
+
+
+@lru_cache(maxsize=1)
+def _kept_models(folder: Path, _checksums: str) -> Models:
+    return Models(folder)
 
 
 def exam_sources(exam: ExamFiles, options: Options | None = None) -> dict[str, Source]:

@@ -11,14 +11,16 @@ from reading.made_files import write_video
 
 from FocusPoseLib import FileOptions, InputError, Options, analyse
 from FocusPoseLib.anatomy.prior import pose_prior
+from FocusPoseLib.calibration import Calibration
 from FocusPoseLib.evaluation.comparison import errors_against, mean_pose_errors
 from FocusPoseLib.evaluation.trial import array_source
 from FocusPoseLib.geometry.lines import crossing, distances_to
 from FocusPoseLib.geometry.scoring import pose_errors
 from FocusPoseLib.geometry.views import PAPER_VIEWS
-from FocusPoseLib.pipeline import analyse_sources, by_the_paper
+from FocusPoseLib.networks.manifest import MANIFEST
+from FocusPoseLib.pipeline import analyse_sources, by_the_paper, kept_models
 from FocusPoseLib.reading.clip import open_clip
-from FocusPoseLib.resources import SAMPLE_EXAM
+from FocusPoseLib.resources import MODELS, SAMPLE_EXAM
 from FocusPoseLib.simulation.export import record
 from FocusPoseLib.storage.report import report
 
@@ -184,3 +186,10 @@ def test_a_cine_is_chosen_before_a_still_of_it(sample, clips, models):
     }
     result = analyse_sources("twice", sources, models=models)
     assert result.passed_over == {"still": "it is a copy of cine"}
+
+
+def test_a_model_folder_is_loaded_again_once_it_is_calibrated(tmp_path):
+    shutil.copy(MODELS / MANIFEST, tmp_path)
+    assert kept_models(tmp_path) is kept_models(tmp_path) and kept_models(tmp_path).calibration == Calibration()
+    Calibration(most_chi_square=7).save(tmp_path)
+    assert kept_models(tmp_path).calibration.most_chi_square == 7

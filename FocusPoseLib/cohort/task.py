@@ -6,9 +6,8 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from FocusPoseLib.anatomy.body import Body
 from FocusPoseLib.anatomy.own_heart import OwnHeart
@@ -27,9 +26,6 @@ from FocusPoseLib.storage.archive import DamagedResultError
 from FocusPoseLib.storage.folder import ARCHIVE, REPORT, load_result, save_result, saving
 from FocusPoseLib.storage.mending import mend_result
 from FocusPoseLib.storage.numbering import file_numbers, numbered, numbered_text
-
-if TYPE_CHECKING:
-    from FocusPoseLib.networks.models import Models
 
 Progress = Callable[[float, str], None]
 _OTHER_WORK = ("review", "adjusted", "earlier", "rejected_views", "rejected_figures")  # keys of result.json
@@ -84,19 +80,11 @@ class Task:
         return f"{self.request}-{_digest(fit.version, fit.models, networks_in(self.model).models, self.digests, names)}"
 
 
-@cache
-def _models(folder: Path, checksums: str) -> "Models":
-    """The checksums are part of the key, so that a model which was trained again is loaded again."""
-    from FocusPoseLib.networks.models import Models  # a run that has nothing left to do needs no torch
-
-    return Models(folder)
-
-
 def _analyse(task: Task, progress: Progress | None) -> Result:
-    import_quickly("FocusPoseLib.pipeline")
-    from FocusPoseLib.pipeline import analyse_sources, exam_sources
+    import_quickly("FocusPoseLib.pipeline")  # only now, since a run that has nothing left to do needs no torch
+    from FocusPoseLib.pipeline import analyse_sources, exam_sources, kept_models
 
-    models = _models(task.model, repr(networks_in(task.model)))
+    models = kept_models(task.model)
     sources = exam_sources(task.exam, task.options)
     result = analyse_sources(task.folder.name, sources, task.method, models, progress, task.heart)
     return replace(numbered(result, task.folder.name, task.numbers), fingerprint=task.fingerprint, inputs=task.digests)

@@ -60,11 +60,22 @@ def _listed_cines(folder: Path) -> dict[str, list[_Frame]]:
         names = tuple(sorted(name for name in os.listdir(folder) if not name.startswith(".")))
     except OSError:
         return {}
-    return _cines_among(folder, names) if len(names) >= FEWEST_FRAMES else {}
+    if len(names) < FEWEST_FRAMES:
+        return {}
+    # Another patient's export may take the same names. Looking at every file for each of them would be too slow.
+    return _cines_among(folder, names, tuple(_stamp(folder / name) for name in (".", *names[:: len(names) // 4])))
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size
 
 
 @lru_cache(maxsize=16)
-def _cines_among(folder: Path, names: tuple[str, ...]) -> dict[str, list[_Frame]]:
+def _cines_among(folder: Path, names: tuple[str, ...], _stamps: tuple) -> dict[str, list[_Frame]]:
     series: dict[Hashable, list[_Frame]] = defaultdict(list)
     for name in names:
         if found := _series_and_frame(folder / name):

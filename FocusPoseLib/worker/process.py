@@ -12,7 +12,7 @@ import traceback
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +21,6 @@ import numpy as np
 from FocusPoseLib.anatomy.own_heart import OwnHeart
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.estimation.result import Result
-from FocusPoseLib.networks.manifest import read_manifest
 from FocusPoseLib.reading.clip import Clip, clip_from_array, open_clip
 from FocusPoseLib.reading.header import Spacing
 from FocusPoseLib.reading.options import FileOptions
@@ -93,14 +92,6 @@ def _read_clip(job: Path, file: str, entry: dict[str, Any]) -> Clip:
     return open_origin(file, Frames(np.load(job / entry["pixels"]), spacing, entry["times_ms"]))
 
 
-@lru_cache(maxsize=1)
-def _models(folder: Path, manifest: str) -> Models:
-    """The manifest is part of the key, so that a model which was trained again is loaded again."""
-    from FocusPoseLib.networks.models import Models
-
-    return Models(folder)
-
-
 def _tell(job: Path, **event: Any) -> None:
     (job / REQUEST).stat()  # raises once the job is cancelled
     with (job / EVENTS).open("a") as events:
@@ -123,15 +114,14 @@ def _trace_cavity(job: Path, source: Source, models: Models) -> None:
 
 def _analyse(job: Path) -> None:
     _tell(job, share=0.0, task="Loading the networks")
-    from FocusPoseLib.pipeline import Source, analyse_sources
+    from FocusPoseLib.pipeline import Source, analyse_sources, kept_models
 
     request = json.loads((job / REQUEST).read_text())
     sources = {}
     for file, entry in request["clips"].items():
         given = {key: tuple(value) if isinstance(value, list) else value for key, value in entry["options"].items()}
         sources[file] = Source(partial(_read_clip, job, file, entry), FileOptions(**given))  # type: ignore[arg-type]
-    folder = Path(request["model"])
-    models = _models(folder, repr(read_manifest(folder)))
+    models = kept_models(Path(request["model"]))
     if request["method"] == CAVITY_CURVE:
         _trace_cavity(job, *sources.values(), models=models)
         return

@@ -50,3 +50,13 @@ def test_stills_that_were_stored_one_by_one_stay_stills(tmp_path):
         write_dicom(tmp_path / f"a/IM_{number}", frame[None], ContentTime=f"1015{5 * number:02}", **SERIES)
         write_picture(tmp_path / f"b/IMG_{number}.png", (CINE, OTHER_VIEW)[number % 2][number])
     assert len(clips(tmp_path / "a")) == len(clips(tmp_path / "b")) == 12
+
+
+def test_files_that_are_written_over_are_looked_at_again(tmp_path):
+    for frames, firsts in (
+        ([*CINE, *OTHER_VIEW], {"01.png", "13.png"}),
+        ([*CINE[:9], *[OTHER_VIEW[0]] * 15], {"01.png", "10.png"}),
+    ):
+        for number, frame in enumerate(frames, 1):
+            write_picture(tmp_path / f"{number:02}.png", frame)
+        assert set(clips(tmp_path)) == firsts
