@@ -56,6 +56,7 @@ def own_pictures(result: Result, poses: Mapping[str, Pose], views: Sequence[str]
     cavity = result.measurements.cavity
     length = TYPICAL_LV_LENGTH_MM if cavity is None else float(np.linalg.norm(np.subtract(*long_axis_ends(cavity))))
     for clip, record in result.views.items():
+        grid = result.placement.grid(clip)  # the pose is for the scale that the fit gave an estimated one
         for phase in KEY_PHASES if view_of(clip) in views else ():
             frame, labels = record.key_frame(phase), result.measurements.contours(clip, phase)
             if frame is None or labels is None:
@@ -70,9 +71,9 @@ def own_pictures(result: Result, poses: Mapping[str, Pose], views: Sequence[str]
                 length,
                 contraction=None if record.systole is None else float(phase == "es"),  # a still's phase is assumed
                 known_landmarks=(*TRACED_LANDMARKS, *by_hand),
-                landmarks={name: record.grid.to_mm(point) for name, point in by_hand.items()},
+                landmarks={name: grid.to_mm(point) for name, point in by_hand.items()},
             )
-            yield example_from_picture(record.loop.image_of(frame), labels, record.grid, truth)
+            yield example_from_picture(record.loop.image_of(frame), labels, grid, truth)
 
 
 def _caliper_clips(result: Result) -> Iterator[Item]:

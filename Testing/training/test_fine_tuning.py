@@ -11,6 +11,7 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
+from estimation.changed_records import rescaled
 from safetensors.torch import load, save_file
 
 from FocusPoseLib import InputError, Models, analyse, load_result
@@ -255,6 +256,15 @@ def test_a_picture_carries_border_points_and_landmarks(models, tmp_path):
 
     store(edited.with_rejection("foreshortened", "edv_ml").with_reviewed(), tmp_path)
     assert not list(fine_tuning.own_pictures(*OwnExam(tmp_path, tmp_path).read(models), ("A4C",)))
+
+
+def test_a_wrongly_estimated_scale_teaches_no_wrong_size(sample):
+    def size(record):
+        result = replace(sample, views={"A4C": sample.views["A4C"], "A2C": record})
+        return next(fine_tuning.own_pictures(result, result.placement.solution.poses, ("A2C",)))["size"]
+
+    record = sample.views["A2C"]
+    assert size(rescaled(record, 1.15, scale_source="estimated")) == pytest.approx(size(record), rel=0.06)
 
 
 def test_tracked_poses_are_truth_in_any_frame(cohort, models, tmp_path):
