@@ -29,6 +29,11 @@ class Standing:
     def trust(self) -> float:
         return max(self.automatic, self.by_hand)
 
+    @property
+    def is_its_view(self) -> bool:
+        """A clip may suit the heart in 3D and yet not be the plane that a 2D figure is defined in."""
+        return max(self.recognised, self.by_hand) >= COUNTS
+
 
 @dataclass(frozen=True, eq=False)
 class HeartFit:

@@ -13,10 +13,10 @@ from FocusPoseLib.anatomy.lv_wall import (
 from FocusPoseLib.anatomy.meshes import enclosing, follow, sphere, wrap
 from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.estimation.coverage import Coverage
+from FocusPoseLib.estimation.cycle import Cycle
 from FocusPoseLib.estimation.figures import reportable
 from FocusPoseLib.estimation.fitted_figures import SYSTOLE, FittedFigures
 from FocusPoseLib.estimation.local_motion import wall_as_traced
-from FocusPoseLib.estimation.timing import Timing
 from FocusPoseLib.estimation.whole_heart import Mesh, WholeHeart
 from FocusPoseLib.geometry.pose import Pose
 
@@ -85,17 +85,17 @@ def _segments(figures: FittedFigures) -> tuple[dict[str, np.ndarray], np.ndarray
     return {name: np.where(mask, values[name], np.nan) for name, mask in masks.items() if mask.any()}, inner
 
 
-def whole_heart_of(figures: FittedFigures, timing: Timing | None, to_ras: Pose) -> WholeHeart:
+def whole_heart_of(figures: FittedFigures, cycle: Cycle | None, to_ras: Pose) -> WholeHeart:
     def scaled(values: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         return {name: each for name, each in reportable(values, figures.is_calibrated).items() if each is not None}
 
     beats = figures.fit.has_systole
-    wall, (segments, seen), timing = figures.heart.wall(slice(None)), _segments(figures), timing if beats else None
+    wall, (segments, seen), cycle = figures.heart.wall(slice(None)), _segments(figures), cycle if beats else None
     return WholeHeart(
         phases=figures.phases,
         systole=SYSTOLE if beats else None,
-        cycle_s=timing.cycle_s if timing else None,
-        times_s=timing.seconds(figures.phases) if timing else None,
+        cycle_s=cycle.length_s if cycle else None,
+        times_s=cycle.seconds(figures.phases) if cycle else None,
         is_calibrated=figures.is_calibrated,
         meshes=_meshes(figures, wall, to_ras),
         curves=scaled(_curves(figures, wall)),

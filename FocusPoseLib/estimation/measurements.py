@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from FocusPoseLib.anatomy.beats import PHASE_OF, Beat
-from FocusPoseLib.anatomy.calipers import beat_indices, caliper_lengths
+from FocusPoseLib.anatomy.beats import PHASE_OF
 from FocusPoseLib.anatomy.lv_wall import wall_faces
 from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.estimation.advice import plane_advice
-from FocusPoseLib.estimation.caliper_check import why_no_diameter
+from FocusPoseLib.estimation.caliper_figures import CaliperFigures
+from FocusPoseLib.estimation.cycle import Cycle
 from FocusPoseLib.estimation.figures import CALIPERS, FIGURES, FIT, SIMPSON, Estimate, figures_from, reportable
 from FocusPoseLib.estimation.fitted_figures import NO_EMPTYING, NO_SCALE, SYSTOLE, TOO_VAGUE, FittedFigures
 from FocusPoseLib.estimation.hand_contours import corrected_contours
@@ -21,7 +21,6 @@ from FocusPoseLib.estimation.placement import Placement
 from FocusPoseLib.estimation.sections import landmarks_in_plane, section
 from FocusPoseLib.estimation.simpson import are_far_apart, disk_volume_ml
 from FocusPoseLib.estimation.tapse import FOUR_CHAMBER_VIEWS, hinge_travel
-from FocusPoseLib.estimation.timing import Timing
 from FocusPoseLib.estimation.whole_heart import WholeHeart
 from FocusPoseLib.geometry.lines import beyond
 from FocusPoseLib.geometry.views import BIPLANE_VIEWS, view_of
@@ -37,7 +36,7 @@ class Measurements:
 
     def __init__(self, placement: Placement):
         self._placement, self._views, self._edits = placement, placement.views, placement.edits
-        self._limits = calibration_of(self._views)
+        self._limits, self._calipers = calibration_of(self._views), CaliperFigures(placement)
         self._contours: dict[tuple[str, str], np.ndarray | None] = {}
 
     def section(self, view: str, phase: str) -> np.ndarray:
@@ -108,20 +107,20 @@ class Measurements:
         return FittedFigures(self.fit, self.is_calibrated, self._limits.shared_spreads, list(filter(None, travels)))
 
     @cached_property
-    def _timing(self) -> Timing | None:
-        return Timing.of(self._views[view] for view in self.measured_views)
+    def _cycle(self) -> Cycle | None:
+        return Cycle.of(self._views[view] for view in self.measured_views)
 
     @cached_property
     def intervals(self) -> dict[str, Estimate]:
         fitted = self._fitted.intervals if self._fitted else {}
-        return fitted | ({"heart_rate_bpm": self._timing.rate} if self._timing else {})
+        return fitted | ({"heart_rate_bpm": self._cycle.rate} if self._cycle else {})
 
     @cached_property
     def beat_spreads(self) -> dict[str, float]:
         """The SD over beats of each figure that rests on several."""
         spreads: dict[str, float | None] = dict(self._fitted.beat_spreads) if self._fitted else {}
-        spreads["heart_rate_bpm"] = self._timing.rate_spread if self._timing else None
-        for name, values in self._linear_by_beat.items():
+        spreads["heart_rate_bpm"] = self._cycle.rate_spread if self._cycle else None
+        for name, values in self._calipers.by_beat.items():
             spreads[name] = float(np.std(values, ddof=1)) if len(values) > 1 else None
         return {name: spread for name, spread in spreads.items() if spread is not None}
 
@@ -132,7 +131,7 @@ class Measurements:
         lacks = {
             FIT: None if self._fitted else self._why_no_heart if self.measured_views else "no clip is measured",
             SIMPSON: OFF_AXIS if self._disks_astray else None if self.simpson_views else "no A4C or A2C is measured",
-            CALIPERS: None if self.beats else self._calipers_withheld or "no PLAX is measured",
+            CALIPERS: None if self.beats else self._calipers.withheld or "no PLAX is measured",
         }
         scaled = {SIMPSON: self._simpson_is_calibrated, CALIPERS: plax and plax.is_calibrated}
         unmoved = {
@@ -149,7 +148,7 @@ class Measurements:
 
     @cached_property
     def whole_heart(self) -> WholeHeart | None:
-        return whole_heart_of(self._fitted, self._timing, self._placement.to_ras) if self._fitted else None
+        return whole_heart_of(self._fitted, self._cycle, self._placement.to_ras) if self._fitted else None
 
     def surfaces(self, phase: float = 0.0) -> tuple[np.ndarray, np.ndarray] | None:
         """The LV's inner and outer vertices in RAS at the nearest phase; see also `faces`. End-diastole is quick."""
@@ -185,9 +184,7 @@ class Measurements:
         return reportable(advice, self.is_calibrated and self._views[view].is_calibrated)
 
     def _is_its_view(self, clip: str) -> bool:
-        """A clip may suit the heart in 3D and yet not be the plane that a 2D figure is defined in."""
-        standing = self._placement.fit.standings[clip]
-        return max(standing.recognised, standing.by_hand) >= COUNTS
+        return self._placement.fit.standings[clip].is_its_view
 
     @cached_property
     def simpson_views(self) -> list[str]:
@@ -235,75 +232,19 @@ class Measurements:
         return reportable(figures, self._simpson_is_calibrated)
 
     def calipers(self, frame: int) -> np.ndarray | None:
-        """(4, 2) in the pixels of PLAX, with any edit in place; None where they are withheld."""
-        record = self._views.get("PLAX")
-        if record is None or frame in self._edits.calipers:
-            return self._edits.calipers.get(frame)
-        if record.calipers is None or record.calipers_withheld or record.withheld:
-            return None
-        if self._placement.fit.standings["PLAX"].automatic < COUNTS or not self._is_its_view("PLAX"):
-            return None
-        return record.calipers[frame]
-
-    @cached_property
-    def _calipers_withheld(self) -> str | None:
-        """Why the automatic ones give no figure."""
-        record = self._views.get("PLAX")
-        if record is None or self.calipers(record.frame) is None:
-            return record.calipers_withheld if record else None
-        return record.calipers_withheld or why_no_diameter(self._placement)
-
-    @cached_property
-    def _vouched_frames(self) -> set[int]:
-        """A person who moves a caliper vouches for its beat."""
-        moved = set(self._edits.calipers)
-        ends = ({beat.diastole, beat.systole} for beat in self._views["PLAX"].beats)
-        return moved.union(*(pair for pair in ends if pair & moved))
-
-    def _calipers_mm(self, frame: int | None) -> np.ndarray | None:
-        if frame is None or (self._calipers_withheld and frame not in self._vouched_frames):
-            return None
-        points = self.calipers(frame)
-        return None if points is None else self._views["PLAX"].grid.to_mm(points)
+        return self._calipers.points(frame)
 
     @cached_property
     def lvid_curve(self) -> np.ndarray | None:
-        """Per frame of PLAX, NaN where withheld: millimetres if it is calibrated, else percent of end-diastole."""
-        record = self._views.get("PLAX")
-        if record is None:
-            return None
-        frames = (self._calipers_mm(frame) for frame in range(record.frame_count))
-        curve = np.array([np.nan if points is None else caliper_lengths(points)[1] for points in frames])
-        curve = curve if record.is_calibrated else 100 * curve / curve[record.frame]
-        return None if np.isnan(curve).all() else curve
+        return self._calipers.lvid_curve
 
     @cached_property
     def beats(self) -> list[dict]:
-        """The linear measurements of each beat of PLAX."""
-        record = self._views.get("PLAX")
-        rows: list[dict] = []
-        if record is None:
-            return rows
-        for beat in record.beats or (Beat(record.frame, record.frame),):
-            systole = beat.systole if record.beats else None
-            if (at_diastole := self._calipers_mm(beat.diastole)) is not None:
-                by_hand = bool({beat.diastole, systole} & set(self._edits.calipers))
-                figures = beat_indices(at_diastole, self._calipers_mm(systole))
-                if not by_hand and (figures["fractional_shortening_percent"] or 0) < 0:
-                    figures = beat_indices(at_diastole, None)
-                figures = reportable(figures, record.is_calibrated)
-                rows.append({"diastole": beat.diastole, "systole": systole, "set_by_user": by_hand} | figures)
-        return rows
-
-    @property
-    def _linear_by_beat(self) -> dict[str, list[float]]:
-        """Of the corrected beats only, if there are any, so that a correction is never outvoted."""
-        beats = [beat for beat in self.beats if beat["set_by_user"]] or self.beats
-        return {name: [beat[name] for beat in beats if beat[name] is not None] for name in figures_from(CALIPERS)}
+        return self._calipers.beats
 
     @property
     def linear(self) -> dict[str, float | None]:
-        known = self._linear_by_beat
+        known = self._calipers.by_beat
         return {name: float(np.median(values)) if values else None for name, values in known.items()}
 
     @property
@@ -320,8 +261,8 @@ class Measurements:
                 warnings.append(f"{view} ({record.file}) {record.withheld}, so it is not measured")
             elif record.withheld and not self._is_its_view(view):
                 warnings.append(f"{view} ({record.file}) {record.withheld}, so it counts only in the 3D fit")
-        if self._calipers_withheld:
-            warnings.append(f"The automatic calipers are withheld: {self._calipers_withheld}")
+        if self._calipers.withheld:
+            warnings.append(f"The automatic calipers are withheld: {self._calipers.withheld}")
         if self.withheld.get("ef_percent") == NO_EMPTYING:
             warnings.append(f"ESV and EF are withheld: {NO_EMPTYING}")
         if vague := [FIGURES[name].label for name, reason in self.withheld.items() if reason == TOO_VAGUE]:

@@ -15,14 +15,14 @@ BEAT_END_FRAMES = 0.7  # by judgement: the SD of the frame that is found for end
 
 
 @dataclass(frozen=True)
-class Timing:
-    cycle_s: float
+class Cycle:
+    length_s: float
     systolic_share: float  # of the cycle
     rate: Estimate  # beats a minute
     rate_spread: float | None  # the SD over beats
 
     @classmethod
-    def of(cls, records: Iterable[ViewRecord]) -> Timing | None:
+    def of(cls, records: Iterable[ViewRecord]) -> Cycle | None:
         """Medians, since one clip's beat may be mistaken."""
         beats = np.array(
             [
@@ -49,4 +49,4 @@ class Timing:
 
     def seconds(self, phases: np.ndarray) -> np.ndarray:
         """Phases put every heart's end-systole at the same place; time does not."""
-        return self.cycle_s * np.interp(phases, (0, SYSTOLE_PHASE, 1), (0, self.systolic_share, 1))
+        return self.length_s * np.interp(phases, (0, SYSTOLE_PHASE, 1), (0, self.systolic_share, 1))
