@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from FocusPoseLib.errors import InputError
+from FocusPoseLib.evaluation.catalogue import EVALUATIONS
 from FocusPoseLib.exports.kinds import DEFAULT_KINDS, EXPORTS
 from FocusPoseLib.geometry.views import VIEWS
 from FocusPoseLib.importing import import_quickly
@@ -23,12 +24,6 @@ TRAINABLE = (
     "heart-landmarks",
     "pose-prior",
     "calibration",
-)
-EVALUATIONS = (
-    "poses, views, further-clips, corrections, border-points, nudges, mistraced, triplet-choice, volumes, "
-    "wall-motion, contours, "
-    "calipers, recognition, landmarks, phase, scale, masking, real, real-volumes, consistency, steadiness, own-heart, "
-    "fine-tuning"
 )
 
 
@@ -144,7 +139,9 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--cross-validate", action="store_true", help="fine-tune and score each of the five folds")
 
     evaluate = commands.add_parser("evaluate", parents=[sources], help="measure accuracy against baselines")
-    evaluate.add_argument("what", nargs="*", default=["poses"], help=f"any of {EVALUATIONS} (default: poses)")
+    evaluate.add_argument(
+        "what", nargs="*", default=["poses"], help=f"any of {', '.join(EVALUATIONS)} (default: poses)"
+    )
     evaluate.add_argument("--split", choices=("test", "validation"), default="test")
     evaluate.add_argument(
         "--sheets", type=Path, metavar="DIR", help="for the pictures of real, real-volumes and contours"

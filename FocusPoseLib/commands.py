@@ -3,12 +3,14 @@
 import json
 import sys
 from argparse import Namespace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
 from FocusPoseLib.errors import InputError
+from FocusPoseLib.evaluation.catalogue import EVALUATIONS
 from FocusPoseLib.importing import import_quickly
 from FocusPoseLib.reading.options import Options
 
@@ -250,65 +252,21 @@ def train(arguments: Namespace) -> None:
 
 
 def evaluate(arguments: Namespace) -> None:
-    from FocusPoseLib.evaluation import (
-        adaptation,
-        border_points,
-        calipers,
-        consistency,
-        contours,
-        further_clips,
-        masking,
-        mistraced,
-        nudges,
-        own_heart,
-        poses,
-        real,
-        real_volumes,
-        recognition,
-        reviewed,
-        steadiness,
-        stills,
-        volumes,
-        wall_motion,
-    )
+    from FocusPoseLib.evaluation.reviewed import model_table
     from FocusPoseLib.evaluation.trial import Trial
     from FocusPoseLib.networks.models import Models
 
     if arguments.exams:
-        print(reviewed.model_table(arguments.exams, arguments.model, arguments.fold))
+        print(model_table(arguments.exams, arguments.model, arguments.fold))
         return
-    evaluations = {
-        "poses": poses.pose_tables,
-        "views": poses.view_tables,
-        "further-clips": further_clips.further_clip_tables,
-        "corrections": poses.correction_tables,
-        "border-points": border_points.border_point_tables,
-        "nudges": nudges.nudge_tables,
-        "mistraced": mistraced.mistraced_tables,
-        "triplet-choice": poses.triplet_choice_tables,
-        "own-heart": own_heart.own_heart_tables,
-        "volumes": volumes.volume_tables,
-        "wall-motion": wall_motion.wall_motion_tables,
-        "contours": contours.contour_tables,
-        "calipers": calipers.caliper_tables,
-        "recognition": recognition.recognition_tables,
-        "landmarks": stills.landmark_tables,
-        "phase": stills.phase_tables,
-        "scale": stills.scale_tables,
-        "masking": masking.masking_tables,
-        "real": real.real_tables,
-        "real-volumes": real_volumes.real_volume_tables,
-        "consistency": consistency.consistency_tables,
-        "steadiness": steadiness.steadiness_tables,
-        "fine-tuning": adaptation.adaptation_tables,
-    }
-    if unknown := [name for name in arguments.what if name not in evaluations]:
-        raise InputError(f"{unknown[0]!r} is not an evaluation; use {', '.join(evaluations)}")
+    if unknown := [name for name in arguments.what if name not in EVALUATIONS]:
+        raise InputError(f"{unknown[0]!r} is not an evaluation; use {', '.join(EVALUATIONS)}")
     trial = Trial(
         Models(arguments.model), arguments.data, arguments.split, arguments.count, arguments.public, arguments.sheets
     )
     for name in arguments.what:
-        for table in evaluations[name](trial):
+        module, function = EVALUATIONS[name]
+        for table in getattr(import_module(f"FocusPoseLib.evaluation.{module}"), function)(trial):
             print(table, end="\n\n", flush=True)
 
 

@@ -1,10 +1,13 @@
+import inspect
 import json
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
 
 from FocusPoseLib.cli import main
+from FocusPoseLib.evaluation.catalogue import EVALUATIONS
 
 
 def test_help_imports_no_torch():
@@ -43,3 +46,8 @@ def test_bad_input_gets_one_line_that_names_its_cause(stills, tmp_path, capsys, 
     assert main([*(word.format(exam=stills / "exam0") for word in arguments), "-o", str(tmp_path)]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
+
+
+def test_every_evaluation_that_the_help_lists_exists():
+    for module, function in EVALUATIONS.values():
+        assert inspect.isgeneratorfunction(getattr(import_module(f"FocusPoseLib.evaluation.{module}"), function))

@@ -50,3 +50,4 @@ CONTOUR_STYLES = {
     Contour.RA: ("Right atrium", (0.6, 0.75, 0.45)),
     Contour.AORTA: ("Aorta", (0.8, 0.6, 0.8)),
 }
+FITTED_COLOUR = (0.1, 0.95, 0.95)  # of the fitted heart, where the tracing has each chamber's own colour

@@ -121,11 +121,6 @@ def by_doubt(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return sorted(rows, key=lambda row: -row.get("doubt", float("inf")))
 
 
-def result_folders(output: Path) -> list[Path]:
-    """The finished exams, most doubtful first."""
-    return [output / row["exam"] for row in by_doubt(summary_rows(output)) if row["status"] == "ok"]
-
-
 def _write_where_free(output: Path, table: bytes) -> None:
     """Windows will not replace a file that a spreadsheet has open."""
     names = [SUMMARY, *STAND_INS]

@@ -1,6 +1,6 @@
 """The triplet equations of Freitas et al.: three planes meet in one point, which each image shows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import combinations
 
 import numpy as np
@@ -22,15 +22,6 @@ OUTLIER_MM = 5.0  # by judgement: a few times the error of a point from two soun
 def triplet_points(triplet: Triplet, lines: Mapping[Pair, np.ndarray]) -> np.ndarray:
     """(3, 2): the triplet's common point in each of its images."""
     return np.stack([meeting_point(*(lines[view, other] for other in triplet if other != view)) for view in triplet])
-
-
-def fixes_every_pose(triplets: Sequence[Triplet]) -> bool:
-    """A plane needs three points, and those that share a second view lie on one line."""
-    for view in PAPER_VIEWS:
-        own = [set(triplet) for triplet in triplets if view in triplet]
-        if len(own) < 3 or len(set.intersection(*own)) > 1:
-            return False
-    return True
 
 
 def solve_triplets(lines: Mapping[Pair, np.ndarray], start: Mapping[str, Pose]) -> dict[str, Pose]:

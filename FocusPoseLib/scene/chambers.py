@@ -8,7 +8,7 @@ import slicer
 import vtk
 from vtk.util import numpy_support
 
-from FocusPoseLib.anatomy.labels import CONTOUR_STYLES
+from FocusPoseLib.anatomy.labels import CONTOUR_STYLES, FITTED_COLOUR
 from FocusPoseLib.estimation.figures import SEGMENT_FIGURES
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.estimation.whole_heart import CHAMBERS, WholeHeart
@@ -18,7 +18,6 @@ from FocusPoseLib.scene.planes import ESTIMATED
 from FocusPoseLib.scene.playback import Playback, phaseIndex
 from FocusPoseLib.storage.bullseye import segment_colours
 
-FITTED_COLOUR = (0.1, 0.95, 0.95)  # in the views, where the tracing has each chamber's own colour
 ROLES = {
     "lv": "LV inner surface",
     "lv_wall": "LV outer surface",

@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
-from FocusPoseLib.anatomy.labels import CONTOUR_STYLES, Contour
+from FocusPoseLib.anatomy.labels import CONTOUR_STYLES, FITTED_COLOUR, Contour
 from FocusPoseLib.anatomy.landmark_model import ANNULI
 from FocusPoseLib.anatomy.landmark_words import CURVE_TAGS, landmark_tag
 from FocusPoseLib.estimation.result import Result
@@ -19,7 +19,6 @@ PIXEL_MM = 0.4
 TICK_PX = 14
 NEAR_PLANE_MM = 6.0  # about a beam's thickness: a landmark this near to the other plane should show in it too
 DIAL = PixelGrid((124, 140), (0.8, 0.8), (84.0, 56.0))  # the right heart lies to the left
-CUE_COLOUR = (0.1, 0.95, 0.95)  # that of the fitted heart
 
 
 def _mark(draw: ImageDraw.ImageDraw, place: np.ndarray, colour: tuple[float, ...], is_filled: bool) -> None:
@@ -112,11 +111,13 @@ def turn_dial(result: Result, pair: Pair) -> np.ndarray | None:
         places = DIAL.to_pixels(curve[:, :2])
         centre = places.mean(axis=0)
         if name in ANNULI:
-            draw.polygon(places.ravel().tolist(), outline=rgb(np.multiply(CUE_COLOUR, 1 if name == "aortic" else 0.4)))
+            draw.polygon(
+                places.ravel().tolist(), outline=rgb(np.multiply(FITTED_COLOUR, 1 if name == "aortic" else 0.4))
+            )
         else:
-            draw.line(places.ravel().tolist(), rgb(CUE_COLOUR))
-            _mark(draw, centre, CUE_COLOUR, False)
-        _write(draw, np.add(centre, (0, 0 if name in ANNULI else 12)), CURVE_TAGS[name], CUE_COLOUR)
+            draw.line(places.ravel().tolist(), rgb(FITTED_COLOUR))
+            _mark(draw, centre, FITTED_COLOUR, False)
+        _write(draw, np.add(centre, (0, 0 if name in ANNULI else 12)), CURVE_TAGS[name], FITTED_COLOUR)
     for view in pair:
         for name, point in _landmarks(result, view).items():
             if name != "apex":

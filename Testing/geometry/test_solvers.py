@@ -10,7 +10,7 @@ from FocusPoseLib.geometry.lines import crossing, distances_to, line_through
 from FocusPoseLib.geometry.pose import PoseBelief, turn, unit
 from FocusPoseLib.geometry.scoring import pose_errors
 from FocusPoseLib.geometry.solver import LineEvidence, Problem, Solution, solve_poses
-from FocusPoseLib.geometry.triplets import ALL_TRIPLETS, LEFT_OUT, fixes_every_pose, solve_triplets
+from FocusPoseLib.geometry.triplets import ALL_TRIPLETS, LEFT_OUT, solve_triplets
 from FocusPoseLib.geometry.views import PAPER_VIEWS, VIEWS
 
 CENTRES = dict.fromkeys(VIEWS, np.array([0, 80.0]))
@@ -42,6 +42,15 @@ def near(true):
 
 def errors(found, true):
     return np.array(list(pose_errors(found, true, CENTRES, next(iter(true))).values()))
+
+
+def fixes_every_pose(triplets):
+    """A plane needs three points, and those that share a second view lie on one line."""
+    for view in PAPER_VIEWS:
+        own = [set(triplet) for triplet in triplets if view in triplet]
+        if len(own) < 3 or len(set.intersection(*own)) > 1:
+            return False
+    return True
 
 
 def test_exact_lines_give_the_poses_and_never_their_mirror(truths):

@@ -7,9 +7,9 @@ import vtk
 from PIL import Image, ImageDraw, ImageFont, ImageQt
 from PySide6 import QtTest
 
+from FocusPoseLib.anatomy.labels import FITTED_COLOUR
 from FocusPoseLib.geometry.views import VIEW_COLOURS, colour_of, view_of
 from FocusPoseLib.scene import layout
-from FocusPoseLib.scene.chambers import FITTED_COLOUR
 from FocusPoseLib.scene.charts import LVID_MARKS
 from FocusPoseLib.scene.display import CALIPER_COLOUR
 from FocusPoseLib.scene.handles import HAND_COLOUR

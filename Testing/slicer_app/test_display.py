@@ -4,11 +4,10 @@ import numpy as np
 import slicer
 from scipy.spatial.transform import Rotation
 
-from FocusPoseLib.anatomy.labels import CONTOUR_STYLES, Contour
+from FocusPoseLib.anatomy.labels import CONTOUR_STYLES, FITTED_COLOUR, Contour
 from FocusPoseLib.geometry.pose import turn
 from FocusPoseLib.geometry.views import VIEW_COLOURS
 from FocusPoseLib.scene import layout
-from FocusPoseLib.scene.chambers import FITTED_COLOUR
 from FocusPoseLib.scene.self_test import shownIjkToRas
 from FocusPoseLib.storage.readouts import line_text
 from FocusPoseLib.storage.strips import TICK_PX, marked_strips, turn_dial

@@ -5,12 +5,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from FocusPoseLib.cohort.summary import result_folders
+from FocusPoseLib.cohort.summary import by_doubt, summary_rows
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.storage.folder import ARCHIVE, load_result
 from slicer_app.mistracing import mistraced
 
 PAIR, LINE = ("A4C", "A2C"), [(230.0, 60.0), (250.0, 250.0)]
+
+
+def result_folders(output):
+    return [output / row["exam"] for row in by_doubt(summary_rows(output))]
 
 
 def summary(output):
