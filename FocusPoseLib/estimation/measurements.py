@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from FocusPoseLib.anatomy.beats import PHASE_OF
 from FocusPoseLib.anatomy.lv_wall import wall_faces
 from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.estimation.advice import plane_advice
@@ -42,7 +41,11 @@ class Measurements:
     def section(self, view: str, phase: str) -> np.ndarray:
         """The fitted heart in that clip's plane, on the file's pixels."""
         fit, record = self._placement.fit, self._views[view]
-        cut = section(fit.field(PHASE_OF[phase]), fit.solution.poses[view], record.grid.scaled(fit.scales[view]))
+        cut = section(
+            fit.field(np.nan_to_num(record.place_in_beat(phase)[0])),
+            fit.solution.poses[view],
+            record.grid.scaled(fit.scales[view]),
+        )
         return cut * (record.image > 0)
 
     def is_retraced(self, view: str) -> bool:
@@ -72,7 +75,9 @@ class Measurements:
         found = {name: landmark.point for name, landmark in record.landmarks.get(phase, {}).items()}
         if self.is_retraced(view):
             fit = self._placement.fit
-            cuts = landmarks_in_plane(fit.model, fit.weights(PHASE_OF[phase]), view, fit.solution.poses[view])
+            cuts = landmarks_in_plane(
+                fit.model, fit.weights(np.nan_to_num(record.place_in_beat(phase)[0])), view, fit.solution.poses[view]
+            )
             seen = {name: point / fit.scales[view] for name, point in cuts.items()}
             inside = {name for name, point in seen.items() if beyond(record.outline, point) < 0}
             found = {name: record.grid.to_pixels(point) for name, point in seen.items() if name in inside}
