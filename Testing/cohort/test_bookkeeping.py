@@ -154,7 +154,7 @@ def test_a_correction_saved_during_the_analysis_is_kept(exam, out):
     pending = [slicer.load().with_line(PAIR, LINE)]
 
     def meanwhile(share, doing):
-        if doing == "Finding the lines" and pending:
+        if doing == "Tracing the heart" and pending:
             slicer.save(pending.pop())
 
     (outcome,) = run_cohort([exam], out, Options({"A4C.dcm": FileOptions(flip="none")}), progress=meanwhile)

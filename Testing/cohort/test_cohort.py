@@ -14,7 +14,7 @@ from FocusPoseLib import FileOptions, Options, load_result, run_cohort, save_res
 from FocusPoseLib.cli import main
 from FocusPoseLib.reading.clip import open_clip
 
-RUN = [sys.executable, "-m", "FocusPoseLib", "run"]
+RUN = [sys.executable, "-m", "FocusPoseLib", "run", "--workers", "1"]
 
 
 def rows(output):
@@ -33,7 +33,7 @@ def study(stills, tmp_path_factory):
 @pytest.fixture(scope="module")
 def unbroken(study, tmp_path_factory):
     output = tmp_path_factory.mktemp("unbroken")
-    assert main(["run", str(study), "-o", str(output)]) == 1
+    assert main(["run", str(study), "-o", str(output), "--workers", "2"]) == 1
     return rows(output)
 
 
