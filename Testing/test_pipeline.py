@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -36,6 +37,12 @@ def cases(stills, models):
 @pytest.fixture(scope="module")
 def clips():
     return {view: np.stack(list(open_clip(SAMPLE_EXAM / f"{view}.dcm").frames())) for view in PAPER_VIEWS}
+
+
+@pytest.fixture(scope="module")
+def typed(sample):
+    """As if its scales were typed, as a video's are. The fit lets those be a little out."""
+    return replace(sample, views={view: replace(each, scale_source="user") for view, each in sample.views.items()})
 
 
 def median(errors):
@@ -119,14 +126,18 @@ def test_views_are_recognised_without_their_names(stills, models, tmp_path):
     ],
     ids=["mirrored", "apex down", "padded", "half size"],
 )
-def test_the_way_an_exam_is_saved_does_not_move_its_poses(sample, clips, models, tmp_path, change, scale, flip):
+def test_the_way_an_exam_is_saved_does_not_move_its_poses(typed, clips, models, tmp_path, change, scale, flip):
     options = {}
     for view, frames in clips.items():
-        times_ms = sample.views[view].times_ms.round().astype(int).tolist()
+        times_ms = typed.views[view].times_ms.round().astype(int).tolist()
         write_video(tmp_path / f"{view}.mp4", np.ascontiguousarray(change(frames)), times_ms=times_ms)
-        spacing = tuple(scale * step for step in sample.views[view].grid.spacing)
+        spacing = tuple(scale * step for step in typed.views[view].grid.spacing)
         options[f"{view}.mp4"] = FileOptions(spacing_mm=spacing, flip=flip)
-    assert (moved(analyse(tmp_path, Options(options), models=models), sample) < 2).all()
+    assert (moved(analyse(tmp_path, Options(options), models=models), typed) < 2).all()
+
+
+def test_typing_the_files_own_scales_hardly_moves_the_poses(typed, sample):
+    assert (moved(typed, sample) < 2).all()
 
 
 def test_an_uncalibrated_exam_is_placed_and_gives_no_millimetres(sample, clips, models):

@@ -21,6 +21,7 @@ from FocusPoseLib.inference.records import Edits, ViewRecord
 FEWEST_CAVITY_POINTS = 8  # about 40 mm of border; the smallest cavity in PSAX has more
 FEWEST_FRAMES, MOST_FRAMES = 6, 48  # with fewer, the key frames stand for the clip
 CINE_POINTS = 700
+STRETCHES = 12  # of each border
 CINE_WORTH = 1.5  # in stills, since the frames of a clip repeat each other's errors
 KEY_PHASE_REACH = 0.08  # the figures rest on the frames this near end-diastole and end-systole, which count more
 # A tracing that three of a person's points each miss by this much is taken to be of something else.
@@ -104,6 +105,13 @@ def _drifts(record: ViewRecord, frames: np.ndarray, centres: np.ndarray) -> np.n
     return drifts
 
 
+def _stretches(points: np.ndarray, surfaces: np.ndarray) -> np.ndarray:
+    """Which of the equal sectors about its border's centre each point lies in."""
+    own = surfaces == np.unique(surfaces)[:, None]
+    centres = (own @ points / own.sum(axis=1, keepdims=True))[own.argmax(axis=0)]
+    return np.floor(np.arctan2(*(points - centres).T) * STRETCHES / (2 * np.pi))
+
+
 def _borders_through_the_beats(record: ViewRecord) -> Borders | None:
     frames = np.flatnonzero(np.isfinite(record.frame_phases))
     if record.frame_contours is None or "es" not in record.contours or len(frames) < FEWEST_FRAMES:
@@ -124,7 +132,8 @@ def _borders_through_the_beats(record: ViewRecord) -> Borders | None:
     shares = (0.4 + sum(near)) / crowding
     shares = (CINE_WORTH * shares / shares.sum())[indices]
     chances = np.minimum(shares * CINE_POINTS / shares.sum(), 1)
-    order = np.lexsort((np.arctan2(*(points - points.mean(axis=0)).T), indices, surfaces))
+    # A border's errors last through the beat, so each stretch of it gets its exact share of the points that are kept.
+    order = np.lexsort((indices, _stretches(points, surfaces), surfaces))
     kept = order[np.diff(np.floor(np.cumsum(chances[order])), prepend=0) > 0]
     points, surfaces, indices = points[kept], surfaces[kept], indices[kept]
     at_ed, at_es = (record.border_spreads_mm[phase].at(points)[surfaces, np.arange(len(kept))] for phase in PHASE_OF)
