@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-import qt
-
 from FocusPoseLib.estimation.next_steps import Step
 from FocusPoseLib.gui.widgets import Controls, column, label, row, say
 from FocusPoseLib.scene.guide import Guide
@@ -23,10 +21,8 @@ class NextStepBar:
         self.skip = controls.button("Skip", lambda: self._guide.skip(self._steps[0]), "It is right, or cannot be done")
         self.unseen = controls.button("Not visible", lambda: self._guide.passLandmark(), "Go on to the next landmark")
         self.done = controls.button("Done", lambda: self._guide.stop(), "Or right-click in a view")
-        below = row(self.hint, self.go, self.skip, self.unseen, self.done)
-        below.layout().setStretch(0, 1)
-        self.widget = column(self.text, below)
-        self.widget.setSizePolicy(qt.QSizePolicy.Preferred, qt.QSizePolicy.Maximum)
+        self._buttons = row(self.go, self.skip, self.unseen, self.done, None)
+        self.widget = column(self.text, self.hint, self._buttons)
 
     @property
     def _guide(self) -> Guide:
@@ -54,6 +50,7 @@ class NextStepBar:
             text, hint = NOTHING_LEFT, "" if editor.result.edits.review else BEFORE_ACCEPTING
         self.text.setText(text)
         say(self.hint, hint)
+        self._buttons.setVisible(bool(self._steps) or guide.isClicking)
         self.go.setVisible(bool(self._steps))
         self.skip.setVisible(bool(self._steps))
         self.unseen.setVisible(bool(guide.awaited))

@@ -74,6 +74,7 @@ class Panel:
             row(self.undo, self.redo, self.showViews, self.otherClips),
             label("For research use only"),
         )
+        self.widget.layout().setStretchFactor(self.tabs, 1)
         self._shortcuts = [  # they work only while the panel is shown
             controls.on(qt.QShortcut(qt.QKeySequence(keys), self.widget), "activated()", button.click)
             for keys, button in (("Ctrl+Z", self.undo), ("Ctrl+Y", self.redo), ("Ctrl+Shift+Z", self.redo))

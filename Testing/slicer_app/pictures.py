@@ -20,7 +20,7 @@ from slicer_app.host import capture
 from slicer_app.user import User
 
 ROOT = Path(__file__).parents[2]
-VIEWS_WIDTH, HEIGHT, BAR, PANEL_WIDTH = 1080, 900, 18, 430
+VIEWS_WIDTH, HEIGHT, BAR, PANEL_WIDTH = 1080, 960, 18, 430
 
 
 def panel_picture(user, height=HEIGHT):

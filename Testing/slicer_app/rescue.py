@@ -13,7 +13,7 @@ from PIL import Image
 from scipy.spatial import KDTree
 
 from FocusPoseLib.anatomy.labels import Contour
-from FocusPoseLib.estimation.next_steps import Task
+from FocusPoseLib.estimation.next_steps import ENOUGH_BORDER_POINTS, Task
 from slicer_app.anatomy import Anatomy
 from slicer_app.desktop_stand_in import Desktop
 from slicer_app.mistracing import mistraced
@@ -61,7 +61,7 @@ class Rescuer:
         self._press("Apply")
         self.user.waitForApply()
 
-    def _click_landmarks(self, clip):
+    def click_landmarks(self, clip):
         self._press("Go")
         while awaited := self.user.session.editor.guide.awaited:
             if (place := self.anatomy(clip).landmarks.get(awaited[0])) is None:
@@ -79,11 +79,11 @@ class Rescuer:
                 return True
         return False
 
-    def _drag_border(self, clip):
-        """To the middle of the stretch, of those with no point yet, where the fitted heart is furthest off."""
+    def drag_border(self, clip, labels):
+        """To the middle of the stretch, of those with no point yet, where the cavity of `labels` is furthest off."""
         anatomy, result, reach = self.anatomy(clip), self.user.result, STRETCH_MM / self.anatomy(clip).pixel_mm
         points = result.edits.border_points.get((clip, "ed", "lv"), [])
-        true, fitted = anatomy.border(), anatomy.border(result.measurements.section(clip, "ed"))
+        true, fitted = anatomy.border(), anatomy.border(labels)
         for point in (*points, *result.edits.landmarks.get((clip, "ed"), {}).values()):
             true = true[np.linalg.norm(true - point, axis=1) > reach]
         gaps, stretches = KDTree(fitted).query(true)[0], KDTree(true).query_ball_point(true, reach)
@@ -100,9 +100,9 @@ class Rescuer:
             if task is Task.FRAME:
                 self._choose_frame(step.clip)
             elif task is Task.LANDMARKS:
-                self._click_landmarks(step.clip)
+                self.click_landmarks(step.clip)
             elif not (gaps[worst] > ASTRAY_MM and self._drag_landmark(worst)):
-                self._drag_border(worst)
+                self.drag_border(worst, self.user.result.measurements.section(worst, "ed"))
             after_each()
         return max(gaps.values()) <= ON_ANATOMY_MM and len(self.clicks) <= MOST_CLICKS
 
@@ -130,7 +130,9 @@ def run(user, data, exam, clip, pictures):
     rescuer = open_mistraced(user, data, exam, clip)
 
     def show():
-        print(f"  After {len(rescuer.clicks):2} clicks: {_row(rescuer.gaps())}; {user.result.placement.verdict}")
+        edv = user.result.figures["edv_ml"]
+        outcome = f"{user.result.placement.verdict}, " + (f"EDV {edv:.0f} ml" if edv else "no EDV")
+        print(f"  After {len(rescuer.clicks):2} clicks: {_row(rescuer.gaps())}; {outcome}")
 
     def photograph(when):
         if pictures:
@@ -148,11 +150,15 @@ def run(user, data, exam, clip, pictures):
 
 
 def tutorial_picture(user, data):
-    """The mistraced view, before and after."""
+    """The mistraced view, before and after the landmarks and border points that the panel asks for."""
     exam, clip = next(iter(RUNS.items()))
     rescuer, view = open_mistraced(user, data, exam, clip), user.host.view(clip, (520, 370))
     before = view.picture()
-    rescuer.rescue()
+    print("Before:", _row(rescuer.gaps()), "-", user.nextStep)
+    rescuer.click_landmarks(clip)
+    for _ in range(ENOUGH_BORDER_POINTS):
+        rescuer.drag_border(clip, user.result.measurements.contours(clip, "ed"))
+    print("After:", _row(rescuer.gaps()))
     view.moveTo((1, 1))
     save(Image.fromarray(np.hstack([before[:, 70:-70], view.picture()[:, 70:-70]])), "rescue")
 

@@ -41,7 +41,7 @@ class User:
         self.waitUntil(lambda: all(clips.item(row, 1).text() for row in range(clips.rowCount)))
 
     def waitForApply(self):
-        self.waitUntil(lambda: not self.session.worker.is_busy)
+        self.waitUntil(lambda: not self.session.worker.is_busy, seconds=600)
 
     def openTab(self, title):
         tabs = self.panel.tabs
