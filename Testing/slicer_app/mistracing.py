@@ -41,4 +41,4 @@ def mistraced(result, clip, shift_mm=(-25, -10), degrees=35, size=0.65):
         calipers=None if record.calipers is None else points(record.calipers),
         predicted=PoseBelief(record.predicted.pose @ move.inverse(), record.predicted.covariance),
     )
-    return replace(result, views={**result.views, clip: wrong})
+    return replace(result, views={**result.views, clip: wrong}, saved=None)  # a worker's result comes with its figures
