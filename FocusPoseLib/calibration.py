@@ -15,6 +15,11 @@ CALIBRATION_FILE = "calibration.json"
 RETIRED = ("doubtful_chi_square", "least_lvid_ratio", "most_lvid_ratio")  # older model folders still hold these
 
 
+def spread_key(figure: str, beats: bool) -> str:
+    """Into `shared_spreads`. Stills err more than cines, so they have their own."""
+    return figure if beats else f"{figure}_of_stills"
+
+
 @dataclass(frozen=True)
 class Calibration:
     """`focuspose train calibration` fits all that are not marked as judgement. The names are a stored format.

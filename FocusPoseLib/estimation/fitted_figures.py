@@ -10,6 +10,7 @@ from FocusPoseLib.anatomy.beating_heart import BeatingHeart, Sloped
 from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
 from FocusPoseLib.anatomy.lv_wall import CIRCUMFERENTIAL, LONG_AXIS, LONGITUDINAL, MUSCLE_G_PER_ML, Wall
 from FocusPoseLib.anatomy.surface_model import Surface
+from FocusPoseLib.calibration import spread_key
 from FocusPoseLib.estimation.coverage import Coverage
 from FocusPoseLib.estimation.figures import FIGURES, FIT, NINETY_PERCENT, Estimate, figures_from
 from FocusPoseLib.estimation.heart_fit import HeartFit
@@ -118,7 +119,8 @@ class FittedFigures:
 
     def _margin(self, name: str) -> float:
         value, spread = self._measures[name]
-        return NINETY_PERCENT * float(np.hypot(spread, self._shared_spreads.get(name, 0) * value))
+        shared = self._shared_spreads.get(spread_key(name, self.fit.has_systole), self._shared_spreads.get(name, 0))
+        return NINETY_PERCENT * float(np.hypot(spread, shared * value))
 
     def _doubt(self, name: str) -> str | None:
         needs = NEEDS[name]

@@ -14,7 +14,7 @@ import numpy as np
 from tqdm import tqdm
 
 from FocusPoseLib.anatomy.calipers import caliper_lengths
-from FocusPoseLib.calibration import Calibration
+from FocusPoseLib.calibration import Calibration, spread_key
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.estimation.clip_evidence import clip_evidence
 from FocusPoseLib.estimation.figures import Estimate
@@ -38,7 +38,7 @@ from FocusPoseLib.reading.options import FileOptions
 from FocusPoseLib.training.recipes import Job, complete_model_folder
 
 STILL_EXAMS = 52  # the 13 validation hearts in turn
-STILLS_PER_CINE, STILLS_PER_NAMING_EXAM = 2.6, 4
+STILLS_PER_CINE, STILLS_PER_NAMING_EXAM = 2, 4
 A_GUESS = 1 / (len(VIEWS) + 1)  # however sure the network is of the validation views, a likelier view is not withheld
 HALFWAY = 0.5  # to end-systole
 RARE_SHAPE_MARGIN = 2.0  # the validation hearts are few, and the rarest shapes are the patients who matter most
@@ -186,7 +186,9 @@ def _with_factors(calibration: Calibration, cases: Sequence[Case]) -> Calibratio
             if record.frame_count == 1:
                 landmarks += [ellipses_away(found[name], point) for name, point in true.items() if name in found]
         for name, estimate in result.measurements.intervals.items():
-            figures[name] += [(estimate, truth[name])] if name in truth else []
+            figures[spread_key(name, result.placement.fit.has_systole)] += (
+                [(estimate, truth[name])] if name in truth else []
+            )
     degrees, millimetres = map(holding_factor, np.transpose(poses))
     return replace(
         calibration,
