@@ -32,6 +32,7 @@ def user(desktop, capfd, caplog):
     desktop.versions.clear()
     desktop.pipCalls.clear()
     user.scene.Clear(0)
+    desktop.host.closeViews()
     failures, strict_qt.slot_errors[:] = list(strict_qt.slot_errors), []
     printed = [line for line in capfd.readouterr().err.splitlines() if HARMLESS not in line]
     assert not [line for line in printed if "ERR|" in line or "Traceback" in line], "\n".join(printed)

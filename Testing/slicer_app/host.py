@@ -102,6 +102,11 @@ class Host:
             self._views[label].window.SetSize(*size)
         return self._views[label]
 
+    def closeViews(self):
+        """Every open window makes a widget for every markup, which slows all that follows."""
+        while self._views:
+            self._views.popitem()[1].close()
+
     def saveScene(self, path):
         assert self.scene.WriteToMRB(str(path))
 
@@ -120,7 +125,8 @@ def capture(window):
 
 
 class View:
-    def __init__(self, host, factory, managers, size):
+    def __init__(self, host, node, factory, managers, size):
+        self.node = node
         self.renderer, self.window = vtk.vtkRenderer(), vtk.vtkRenderWindow()
         self.window.SetOffScreenRendering(True)
         self.window.SetMultiSamples(0)
@@ -137,6 +143,11 @@ class View:
                 factory.RegisterDisplayableManager(f"vtkMRML{manager}")
         self.managers = slicer.vtkMRMLDisplayableManagerGroup()
         self.managers.Initialize(factory, self.renderer)
+        self.managers.SetMRMLDisplayableNode(node)
+
+    def close(self):
+        self.managers.SetMRMLDisplayableNode(None)
+        self.window.Finalize()
 
     def picture(self):
         return capture(self.window)
@@ -144,8 +155,8 @@ class View:
 
 class ThreeDView(View):
     def __init__(self, host, logic, size):
-        super().__init__(host, slicer.vtkMRMLThreeDViewDisplayableManagerFactory.GetInstance(), THREE_D_MANAGERS, size)
-        self.managers.SetMRMLDisplayableNode(logic.GetViewNode())
+        factory = slicer.vtkMRMLThreeDViewDisplayableManagerFactory.GetInstance()
+        super().__init__(host, logic.GetViewNode(), factory, THREE_D_MANAGERS, size)
 
     def picture(self):
         self.renderer.ResetCameraClippingRange()
@@ -154,14 +165,14 @@ class ThreeDView(View):
 
 class SliceView(View):
     def __init__(self, host, logic, size):
-        super().__init__(host, slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance(), SLICE_MANAGERS, size)
-        self.logic, self.node = logic, logic.GetSliceNode()
+        factory = slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance()
+        super().__init__(host, logic.GetSliceNode(), factory, SLICE_MANAGERS, size)
+        self.logic = logic
         self.renderer.GetActiveCamera().ParallelProjectionOn()
         self._style = slicer.vtkMRMLSliceViewInteractorStyle()
         self._style.SetSliceLogic(logic)
         self._style.SetDisplayableManagers(self.managers)
         self._style.SetInteractor(self.mouse)
-        self.managers.SetMRMLDisplayableNode(self.node)
         self._image, actor = vtk.vtkImageMapper(), vtk.vtkActor2D()
         self._image.SetColorWindow(255)
         self._image.SetColorLevel(127.5)
