@@ -22,7 +22,8 @@ SCALE, DELAY = 6, 7
 CORRELATION_WIDENING = 1.1  # neighbouring points err together, so each counts for less than its spread suggests
 MODEL_SPREADS_MM = np.array([0.5, 0.8, 0.8, 0.8, 0.8, 0.8])  # by surface: detail that the modes cannot follow
 # By surface. The modes of motion follow the LV, and what they miss of the atria's filling would swell the shape.
-SYSTOLIC_DISCOUNTS = np.array([0, 0, 0.9, 0, 0.9, 0.9])
+# The LA keeps more of its weight, since it also shows how far the mitral annulus descends.
+SYSTOLIC_DISCOUNTS = np.array([0, 0, 0.5, 0, 0.9, 0.9])
 OUTLIER_SPREADS = 1.0  # a point this far off counts half
 HAND_OUTLIER_SPREADS = 8.0  # a person may mark what no shape of the model has, and that must not wrench the rest
 LANDMARK_WIDENING = 1.5  # most of what a landmark says is in the borders too
