@@ -106,3 +106,7 @@ def test_the_wheel_holds_every_module_and_resource_and_nothing_else(tmp_path):
     }
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == wanted
+        wheel.extractall(installed := tmp_path / "installed")
+    program = "from FocusPoseLib.resources import SAMPLE_TRUTH; print(SAMPLE_TRUTH)"
+    found = Path(subprocess.check_output([sys.executable, "-c", program], cwd=installed, text=True).strip())
+    assert found.is_file() and found.is_relative_to(installed.resolve())

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from storage.other_models import other_models
-from storage.saved_reports import assert_holds
+from storage.saved_reports import assert_holds, dropped_keys
 
 from FocusPoseLib import load_result, save_result
 from FocusPoseLib.cli import main
@@ -51,14 +51,7 @@ def test_a_result_that_an_earlier_commit_stored_opens_whole(tmp_path):
     with other_models(tmp_path / "models"):
         result = load_result(stored)
         assert_holds(report(result), json.loads((stored / "result.json").read_text()))
-
-    def keys(value, path=""):
-        if isinstance(value, dict):
-            return {found for key, item in value.items() for found in (f"{path}/{key}", *keys(item, f"{path}/{key}"))}
-        return {found for item in value for found in keys(item, path)} if isinstance(value, list) else set()
-
-    old, new = (zipfile.ZipFile(each) for each in (stored / "evidence.zip", io.BytesIO(pack(result))))
-    dropped = keys(json.loads(old.read("index.json"))) - keys(json.loads(new.read("index.json")))
+    dropped = dropped_keys(stored, result)
     assert all(key.startswith(("/result/fitted", "/result/clips/misfit")) for key in dropped)  # `reported` has both
     assert result.views["A4C"].contraction[-1] == 1 and result.views["A4C"].frame_contours.grid.shape == (192, 192)
 
