@@ -1,5 +1,5 @@
 #!/bin/sh
-# Reads real files, runs the networks and exports on Slicer's Python, with every dependency at its floor in pyproject.toml.
+# Reads real files, analyses and exports on Slicer's Python, with every dependency at its floor in pyproject.toml.
 # That torch has a processor-only build for Python 3.12 on conda-forge alone, so this needs micromamba.
 set -eu
 cd "$(dirname "$0")/.."
@@ -20,4 +20,9 @@ if [ "$(cat "$prefix/floors.txt" 2>/dev/null)" != "$floors" ]; then
 fi
 # The tests that write JPEG 2000 need an encoder that is no dependency; the scanners' files cover reading it.
 "$prefix/bin/python" -m pytest -p no:cacheprovider -k "not JPEG2000" Testing/reading/test_readers.py \
-    Testing/test_pipeline.py Testing/reading/test_vendor_files.py Testing/reading/test_lossless_jpeg.py "$@"
+    Testing/test_pipeline.py Testing/reading/test_vendor_files.py Testing/reading/test_lossless_jpeg.py \
+    Testing/exports/test_dicom.py Testing/evaluation/test_comparing.py "$@"
+# The other exports' tests read them back with Slicer, which is not installed here.
+exported=$(mktemp -d)
+trap 'rm -rf "$exported"' EXIT
+"$prefix/bin/python" -m FocusPoseLib export Testing/storage/format_3 -o "$exported"

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -49,6 +50,7 @@ class Cohort:
     as_mapped: bool = False  # no heart is reshaped or given a disease
 
     @classmethod
+    @cache
     def from_shape_model(cls) -> Cohort:
         model = ShapeModel.load()
         return cls({"shape model": model.heart}, model.modes)
