@@ -29,6 +29,8 @@ from FocusPoseLib.inference.records import AutomaticLine, Edits, ViewRecord, cal
 
 LEFTOVER_WARNING_MM = 2.0  # by judgement: a gap that is plain to see beside the line
 HANDLE_SHARE = 0.8  # of a crossing's length, so that the ends of an automatic line lie inside the sector
+# Long-axis planes cut each other along nearly one line, where one handle would cover another.
+HANDLE_STAGGERS = (0.0, -0.1, 0.1, -0.2)
 DEGREES_PER_CAVITY_DOUBT = 200.0  # by judgement: an SD of 9% in the LV's volume or EF is `check`, and of 15% `poor`
 
 
@@ -153,7 +155,9 @@ class Placement:
         elif self.method == "triplets":
             points, confidence = self.automatic[pair].points, self.automatic[pair].confidence
         elif ends is not None and self._has_derived_line(pair):
-            points = grid.to_pixels(ends.mean(axis=0) + HANDLE_SHARE * (ends - ends.mean(axis=0)))
+            place = [view for view in self.views if view != pair[0]].index(pair[1])
+            share = HANDLE_SHARE + HANDLE_STAGGERS[place % len(HANDLE_STAGGERS)]
+            points = grid.to_pixels(ends.mean(axis=0) + share * (ends - ends.mean(axis=0)))
             confidence = line_confidence(self._spread_mm(pair, ends))
         gap = None if points is None or whole is None else float(distances_to(whole, grid.to_mm(points)).mean())
         return LineState(
