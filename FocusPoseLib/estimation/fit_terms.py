@@ -158,7 +158,8 @@ class LandmarkTerms:
         lengths = (spans**2).sum(axis=2) + 1e-9
         along = ((offsets * spans).sum(axis=2) / lengths).clip(0, 1)
         misses = offsets - along[..., None] * spans
-        nearest = np.where(self._is_own, (misses**2).sum(axis=2), np.inf).argmin(axis=1)
+        # At a corner two spans are equally near, and rounding must not choose between their tangents.
+        nearest = np.where(self._is_own, (misses**2).sum(axis=2) + 1e-3 * (along == 0), np.inf).argmin(axis=1)
         miss, share = misses[count, nearest], along[count, nearest, None, None]
         tangents = spans[count, nearest] / np.sqrt(lengths[count, nearest, None])
         covariances = self._covariances + SLIDE_MM**2 * tangents[:, :, None] * tangents[:, None]
