@@ -28,7 +28,7 @@ KEY_PHASE_REACH = 0.08  # the figures rest on the frames this near end-diastole 
 WRONG_TRACING_MM = 13.0
 WRONG_TRACING_OVERLAP = 0.67  # so is one that lies across the corrected cavity, though it is near every point
 # A person's few points stand for a border of this many, or they would be outvoted by the other clips' hundreds.
-HAND_WORTH, MOST_HAND_SHARE = 80.0, 10.0
+HAND_WORTH, MOST_HAND_SHARE = 80.0, 6.0
 USUAL_CANVAS_MM = 175.0  # what the networks see of a sector 170 mm deep
 BARELY_MOVED_MM = 3.0  # border points are 5 mm apart, so one that is on the border may be 2.5 mm from any
 APEX_SPREAD_MM = 3.0

@@ -21,6 +21,7 @@ from FocusPoseLib.inference.records import Edits, ViewRecord
 
 # By the first clip. Every reference is weak, so that an exam which is closed is not kept in memory.
 _AUTOMATIC: WeakKeyDictionary[ViewRecord, dict[tuple, State]] = WeakKeyDictionary()
+_SUITING: WeakKeyDictionary[State, np.ndarray] = WeakKeyDictionary()  # how the clips fared there
 
 
 def _first_state(fitter: Fitter) -> State:
@@ -46,14 +47,16 @@ def _searched(fitter: Fitter, state: State) -> State:
 def restarted(fitter: Fitter, automatic: State) -> State:
     """A clip that was traced wrongly starts again from its textbook pose, laid on what a person set. So does the
     heart, since that tracing has dented it and moved the other clips."""
-    unedited = Fitter(dict(zip(fitter.clips, fitter.records, strict=True)), Edits(), fitter.model)
-    unedited.judge(*unedited.linearised(automatic)[1:])
+    if automatic not in _SUITING:
+        unedited = Fitter(dict(zip(fitter.clips, fitter.records, strict=True)), Edits(), fitter.model)
+        unedited.judge(*unedited.linearised(automatic)[1:])
+        _SUITING[automatic] = unedited.suiting
     state, is_restarted = _first_state(fitter), False
     log_scales = state.log_scales.copy()
     for index, (clip, each) in enumerate(zip(fitter.clips, fitter.evidence, strict=True)):
-        if not each.hand_points or min(fitter.beforehand[index], unedited.suiting[index]) >= COUNTS:
+        if not each.hand_points or min(fitter.beforehand[index], _SUITING[automatic][index]) >= COUNTS:
             continue
-        fitter.suiting[index], is_restarted = unedited.suiting[index], True
+        fitter.suiting[index], is_restarted = _SUITING[automatic][index], True
         if laid := aligned_to_landmarks(fitter.model, automatic.heart, clip, each):
             seen, log_scales[index] = laid[0].inverse(), np.log(laid[1])
             state.rotations[index], state.origins[index] = seen.rotation, seen.translation

@@ -32,7 +32,7 @@ SLIDE_MM = 30.0  # how freely a landmark lies along its curve, and the apex off 
 _PHASE_STEP = 0.02
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class State:
     """Clips are in their records' millimetres, and are scaled about the heart's origin."""
 
