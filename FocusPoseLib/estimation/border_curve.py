@@ -184,7 +184,7 @@ class BorderCurve:
 
     def _pinned(self, landmarks: Mapping[str, np.ndarray]) -> dict[str, int]:
         """The sample that each landmark takes along. Hinges go by nearness, since a mirror swaps their names."""
-        pinned = {}
+        pinned: dict[str, int] = {}
         for corner, samples in self.corners.items():
             if names := [name for name in landmarks if name.startswith(corner)]:
                 gaps = cdist([landmarks[name] for name in names], self.samples[samples], "sqeuclidean")

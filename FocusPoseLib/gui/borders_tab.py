@@ -81,7 +81,7 @@ class BordersTab:
         editor = self._session.editor
         if editor is None or not self._keys or editor.display.playback.isPlaying:
             return
-        clip = editor.overlays.clip if (editor.overlays.clip, "ed") in self._keys else self._keys[0][0]
+        clip = next((each for each, _ in self._keys if each == editor.overlays.clip), self._keys[0][0])
         key = clip, keyPhase(editor.display.planes[clip]) or "ed"
         if key not in self._keys:  # an edit has been made, and `refresh` is about to follow
             return

@@ -246,7 +246,7 @@ class Edits:
     @property
     def redrawn(self) -> set[tuple[str, str]]:
         """Each view and key phase that has paint, border points or landmarks."""
-        return {key[:2] for key in (*self.contours, *self.border_points, *self.landmarks)}
+        return {*self.contours, *(key[:2] for key in self.border_points), *self.landmarks}
 
     @property
     def corrected(self) -> bool:

@@ -85,7 +85,7 @@ def marked_strips(result: Result, pair: Pair) -> list[np.ndarray] | None:
                     if view == own:
                         _write(draw, np.add(place, (18, 0)), landmark_tag(name), colour_of(view))
             is_seen = ndimage.binary_erosion(images[view][middle] > 0, iterations=4)  # a sector's edge is no border
-            for border in np.flatnonzero(np.diff(labels[view][middle] == Contour.LV) & is_seen[1:]):
+            for border in np.flatnonzero(np.diff(labels[view][middle] == Contour.LV) & is_seen[1:]).tolist():
                 draw.rectangle((border - 1, top, border + 1, top + TICK_PX - 1), rgb(colour_of(view)))
         strips.append(np.array(picture))
     return strips
@@ -112,7 +112,7 @@ def turn_dial(result: Result, pair: Pair) -> np.ndarray | None:
         centre = places.mean(axis=0)
         if name in ANNULI:
             draw.polygon(
-                places.ravel().tolist(), outline=rgb(np.multiply(FITTED_COLOUR, 1 if name == "aortic" else 0.4))
+                places.ravel().tolist(), outline=rgb(tuple(np.multiply(FITTED_COLOUR, 1 if name == "aortic" else 0.4)))
             )
         else:
             draw.line(places.ravel().tolist(), rgb(FITTED_COLOUR))

@@ -123,7 +123,8 @@ def _analyse(job: Path) -> None:
         sources[file] = Source(partial(_read_clip, job, file, entry), FileOptions(**given))  # type: ignore[arg-type]
     models = kept_models(Path(request["model"]))
     if request["method"] == CAVITY_CURVE:
-        _trace_cavity(job, *sources.values(), models=models)
+        [source] = sources.values()
+        _trace_cavity(job, source, models)
         return
     heart = unpack(job / STORED_HEART, "heart") if (job / STORED_HEART).exists() else request.get("heart")
     result = analyse_sources(
