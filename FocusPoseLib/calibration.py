@@ -66,8 +66,8 @@ class Calibration:
     doubtful_degrees: float = 18.0
     poor_degrees: float = 30.0
 
-    # Errors that all views share do not show in the fit's covariance. With these SDs added, as shares of each figure,
-    # the intervals hold nine times in ten.
+    # Errors that all views share do not show in the fit's covariance. With these SDs added, as shares of each figure
+    # or in the unit of an excursion, the intervals hold nine times in ten.
     shared_spreads: Mapping[str, float] = field(
         default_factory=lambda: {
             "edv_ml": 0.085,

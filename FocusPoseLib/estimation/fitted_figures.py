@@ -57,7 +57,8 @@ NEEDS = {
 }
 SYSTOLIC_FIGURES = tuple(name for name, needs in NEEDS.items() if needs.systole)
 _WITH_EF = ("esv_ml", "stroke_volume_ml", "gls_percent", "gcs_percent")  # they would tell what it withholds
-_SIGNED = ("gls_percent", "gcs_percent", "mapse_mm", "tapse_mm", "rv_fac_percent")
+# These may pass through 0, and do not err by a share of themselves: their shared spreads are in their own units.
+EXCURSIONS = ("gls_percent", "gcs_percent", "mapse_mm", "tapse_mm", "rv_fac_percent")
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
@@ -120,7 +121,7 @@ class FittedFigures:
     def _margin(self, name: str) -> float:
         value, spread = self._measures[name]
         shared = self._shared_spreads.get(spread_key(name, self.fit.has_systole), self._shared_spreads.get(name, 0))
-        return NINETY_PERCENT * float(np.hypot(spread, shared * value))
+        return NINETY_PERCENT * float(np.hypot(spread, shared * (1 if name in EXCURSIONS else value)))
 
     def _doubt(self, name: str) -> str | None:
         needs = NEEDS[name]
@@ -151,7 +152,7 @@ class FittedFigures:
         estimates = {}
         for name in (name for name in figures_from(FIT) if name not in self.withheld):
             value, margin = self._measures[name][0], self._margin(name)
-            least = -np.inf if name in _SIGNED else min(value, 0)
+            least = -np.inf if name in EXCURSIONS else min(value, 0)
             most = 100 if FIGURES[name].unit == "%" else np.inf
             estimates[name] = Estimate(value, max(value - margin, least), min(value + margin, most))
         return estimates

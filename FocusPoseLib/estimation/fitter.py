@@ -71,6 +71,11 @@ class Fitter:
         excess = trust @ self.chi_squares / max(trust.sum(), 1e-9) / self.limits.usual_chi_square
         return trust / max(excess, 1)
 
+    @property
+    def placed_by_hand(self) -> np.ndarray:
+        """From 0 to 1: whether each clip has enough of a person's points to place it."""
+        return np.array([fading(ENOUGH_BY_HAND / max(each.hand_points, 1e-3), 8) for each in self.evidence])
+
     def beliefs(self) -> list[Solution]:
         """The network's poses, widened where its contours do not hold, and the textbook's."""
         limits, predicted = self.limits, {}
@@ -81,10 +86,18 @@ class Fitter:
         usual = usual_poses(self.clips)
         if not predicted:
             return [usual]
-        # A faded clip would pull on the others through the prior that they share.
-        clips, trust = np.arange(len(self.clips)).repeat(6), (self.beforehand * self.suiting).repeat(6)
+        # A faded clip would pull on the others through the prior that they share, unless a person has placed it.
+        clips, trust = (
+            np.arange(len(self.clips)).repeat(6),
+            np.maximum(self.beforehand * self.suiting, self.placed_by_hand).repeat(6),
+        )
         shared = np.where(clips[:, None] == clips, 1, np.outer(trust, trust))
-        return [replace(usual, covariance=usual.covariance * shared * PRIOR_WIDENING**2), Solution.of(predicted)]
+        # Where a person has overruled the network's pose, the prior no longer counts twice.
+        widenings = np.repeat([PRIOR_WIDENING**each.agreement for each in self.evidence], 6)
+        return [
+            replace(usual, covariance=usual.covariance * shared * np.outer(widenings, widenings)),
+            Solution.of(predicted),
+        ]
 
     def _prior(self, state: State) -> Quadratic:
         size = HEART_UNKNOWNS + CLIP_UNKNOWNS * len(self.clips)

@@ -18,7 +18,6 @@ from FocusPoseLib.estimation.fit_starts import automatic_state, restarted
 from FocusPoseLib.estimation.fit_terms import Rows
 from FocusPoseLib.estimation.fitter import ENOUGH_BY_HAND, HEART, SETTLED, Fitter, Step
 from FocusPoseLib.estimation.heart_fit import COUNTS, HeartFit, Standing
-from FocusPoseLib.estimation.ramps import fading
 from FocusPoseLib.inference.records import Edits, ViewRecord
 
 UNRECOGNISED = "does not look like that view"
@@ -31,7 +30,7 @@ def _standing(fitter: Fitter, index: int, rows: Rows) -> Standing:
     doubts = evidence.doubts | {UNRECOGNISED: fitter.support[index]}
     doubts[unsuited] = doubts.get(unsuited, 1) * fitter.suiting[index]
     held = rows.shares[own] @ rows.inlying[own] / max(rows.shares[own].sum(), 1e-9)
-    by_hand = held * fading(ENOUGH_BY_HAND / max(evidence.hand_points, 1e-3), 8)
+    by_hand = held * fitter.placed_by_hand[index]
     automatic = float(fitter.beforehand[index] * fitter.suiting[index])
     return Standing(automatic, float(by_hand), evidence.recognised, min(doubts, key=doubts.__getitem__))
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from FocusPoseLib.anatomy.long_axis import long_axis
 from FocusPoseLib.anatomy.lv_wall import wall_faces
 from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.estimation.advice import plane_advice
@@ -22,7 +23,7 @@ from FocusPoseLib.estimation.simpson import are_far_apart, disk_volume_ml
 from FocusPoseLib.estimation.tapse import FOUR_CHAMBER_VIEWS, hinge_travel
 from FocusPoseLib.estimation.whole_heart import WholeHeart
 from FocusPoseLib.geometry.lines import beyond
-from FocusPoseLib.geometry.views import BIPLANE_VIEWS, view_of
+from FocusPoseLib.geometry.views import BIPLANE_VIEWS, VIEW_TABLE, view_of
 from FocusPoseLib.inference.records import KEY_PHASES, calibration_of
 
 NO_APICAL_BEAT = "an apical clip shows no beat"
@@ -73,6 +74,9 @@ class Measurements:
         if (record := self._views.get(view)) is None or record.key_frame(phase) is None:
             return {}
         found = {name: landmark.point for name, landmark in record.landmarks.get(phase, {}).items()}
+        if "apex" not in found and VIEW_TABLE[view_of(view)].window == "apical" and phase in record.contours:
+            axis = long_axis(record.contours[phase], record.grid)  # or there would be no apex to drag
+            found |= {"apex": record.grid.to_pixels(axis[0])} if axis else {}
         if self.is_retraced(view):
             fit = self._placement.fit
             cuts = landmarks_in_plane(

@@ -18,6 +18,7 @@ from FocusPoseLib.calibration import Calibration, spread_key
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.estimation.clip_evidence import clip_evidence
 from FocusPoseLib.estimation.figures import Estimate
+from FocusPoseLib.estimation.fitted_figures import EXCURSIONS
 from FocusPoseLib.estimation.plausibility import tells_its_phase, with_phases_checked
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.evaluation.landmark_truth import ellipses_away
@@ -189,13 +190,17 @@ def _with_factors(calibration: Calibration, cases: Sequence[Case]) -> Calibratio
             figures[spread_key(name, result.placement.fit.has_systole)] += (
                 [(estimate, truth[name])] if name in truth else []
             )
+    spreads = {key: shared_spread(measured, key not in EXCURSIONS) for key, measured in figures.items() if measured}
+    for name in list(spreads):  # the validation hearts are few, and a still cannot be surer than a cine
+        if (of_stills := spread_key(name, beats=False)) in spreads:
+            spreads[of_stills] = max(spreads[of_stills], spreads[name])
     degrees, millimetres = map(holding_factor, np.transpose(poses))
     return replace(
         calibration,
         degrees_factor=degrees,
         millimetres_factor=millimetres,
         landmark_factor=holding_factor(landmarks) if landmarks else 1.0,
-        shared_spreads={name: shared_spread(measured) for name, measured in figures.items() if measured},
+        shared_spreads=spreads,
     )
 
 

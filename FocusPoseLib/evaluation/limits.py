@@ -38,12 +38,13 @@ def holding_factor(ratios: Sequence[float]) -> float:
     return float(np.quantile(ratios, min(0.9 * (1 + 1 / len(ratios)), 1), method="inverted_cdf"))
 
 
-def shared_spread(measured: Sequence[tuple[Estimate, float]]) -> float:
-    """The SD, as a share of the figure, to add to these estimates' own so that they hold their truths."""
+def shared_spread(measured: Sequence[tuple[Estimate, float]], as_share: bool = True) -> float:
+    """The SD, as a share of the figure or in its unit, that these estimates lack to hold their truths."""
 
     def missing(estimate: Estimate, truth: float) -> float:
         margin = max(estimate.high - estimate.value, estimate.value - estimate.low)  # one end may be cut off
-        return float(np.sqrt(max((truth - estimate.value) ** 2 - margin**2, 0)) / NINETY_PERCENT / abs(estimate.value))
+        spread = float(np.sqrt(max((truth - estimate.value) ** 2 - margin**2, 0)) / NINETY_PERCENT)
+        return spread / abs(estimate.value) if as_share else spread
 
     return holding_factor([missing(*each) for each in measured])
 

@@ -27,7 +27,9 @@ def test_key_frames_are_set_on_the_timeline_and_apply_takes_them_and_keeps_corre
     assert list(panes(opened.host)) == ["Clip"] and opened.host.view("Clip").picture().any()
     opened.waitForApply()
     assert watched.source.key_frames == {"ED": record.frame, "ES": record.systole}
-    assert watched.source.areas[record.systole, 0] < 0.8 * watched.source.areas[record.frame, 0]
+    full, emptied = ((record.contours[phase] == 1).sum() for phase in ("ed", "es"))
+    shown = watched.source.areas[record.systole, 0] / watched.source.areas[record.frame, 0]
+    assert emptied < 0.9 * full and abs(shown - emptied / full) < 0.05
 
     opened.clickFrame(record.systole + 1)
     assert box.position.text.startswith(f"Frame {record.systole + 1}, ")
