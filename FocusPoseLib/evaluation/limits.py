@@ -46,7 +46,8 @@ def shared_spread(measured: Sequence[tuple[Estimate, float]], as_share: bool = T
         spread = float(np.sqrt(max((truth - estimate.value) ** 2 - margin**2, 0)) / NINETY_PERCENT)
         return spread / abs(estimate.value) if as_share else spread
 
-    return holding_factor([missing(*each) for each in measured])
+    # Not raised for how few these are: with a few dozen cines, that would let one mistraced heart set every interval.
+    return float(np.quantile([missing(*each) for each in measured], 0.9))
 
 
 def refusal_threshold(usable: Samples, others: Samples) -> float:
