@@ -19,6 +19,7 @@ from FocusPoseLib.geometry.coordinates import PixelGrid
 from FocusPoseLib.geometry.lines import crossing
 from FocusPoseLib.geometry.pose import Pose, turn, unit
 from FocusPoseLib.geometry.scoring import pose_errors
+from FocusPoseLib.geometry.views import view_of
 from FocusPoseLib.networks.resampling import sample_at
 from FocusPoseLib.pipeline import analyse_sources, exam_sources
 from FocusPoseLib.reading.clip import open_clip
@@ -142,6 +143,10 @@ def _clip_tables(trial: Trial) -> Iterator[str]:
     for exam in tqdm(find_exams([trial.folder("clips")])[: trial.count], disable=None, leave=False):
         sources = exam_sources(exam, options)
         result = analyse_sources(exam.name, sources, models=trial.models)
+        # One clip of each view, since a change may rank two of them the other way round.
+        sources = {record.file: sources[record.file] for clip, record in result.views.items() if clip == view_of(clip)}
+        if len(sources) < len(result.views):
+            result = analyse_sources(exam.name, sources, models=trial.models)
         recoveries += [
             _recovery(trial, view, record.image, record.grid, sign * TURN_DEGREES)
             for view, record in result.views.items()
