@@ -21,6 +21,7 @@ _LEAST_JUMP = 0.25  # a dropped frame makes a smaller one, and one step of the d
 _SHORTEST_STRETCH = 3  # frames
 _ZOOMS = (-0.13, -0.065, 0.065, 0.13)  # as logarithms; a larger change of depth is a jump in any case
 _EXPLAINED = 0.7  # of a step is left, at most, once a change of depth is undone
+_UNDONE = 0.3  # of a step; well under what a change of depth leaves between any two pictures
 _SHORTEST_LOOP = 0.65  # of the clip; with more to spare, the period shows
 _BATCH = 256  # frames
 _CHANGE_MS = 100  # over less, speckle outweighs motion
@@ -51,9 +52,8 @@ class SteadyStretch:
         steady = _like_the_opening(looks)
         # One step of the depth control may change the picture no more than a valve does, and so is no jump.
         batches = (frames[start : start + _BATCH + 1] for start in range(0, len(frames), _BATCH))
-        zooms = np.concatenate(
-            [[0], *(_zooms(np.array([thumbnails[f] for f in each]), probe) for each in batches)]
-        ).cumsum()
+        zooms = np.concatenate([[0], *(_zooms(np.array([thumbnails[f] for f in each]), probe) for each in batches)])
+        zooms = np.where([zoom and not _is_undone(looks, at) for at, zoom in enumerate(zooms)], zooms, 0).cumsum()
         steady &= np.abs(zooms - zooms[steady.argmax()]) < min(map(abs, _ZOOMS)) / 2
         edges = np.flatnonzero(np.diff(steady, prepend=False, append=False)).reshape(-1, 2)
         start, stop = edges[np.diff(edges).argmax()]
@@ -163,6 +163,13 @@ def _zooms(thumbnails: np.ndarray, probe: tuple[float, float]) -> np.ndarray:
         moved = down @ pictures[:-1] @ across.T
         left.append(size((moved - pictures[1:]) * shared) / size(np.diff(pictures, axis=0) * shared))
     return np.where(np.min(left, axis=0) < _EXPLAINED, np.take(_ZOOMS, np.argmin(left, axis=0)), 0)
+
+
+def _is_undone(looks: np.ndarray, at: int) -> bool:
+    """Whether the pictures just after a step are those just before it. With few frames to a beat, filling looks like a
+    zoom, but it comes back."""
+    before, after = looks[max(at - _SHORTEST_STRETCH, 0) : at], looks[at : at + _SHORTEST_STRETCH]
+    return bool(_distances(before, after).min() < _UNDONE * np.linalg.norm(after[0] - before[-1]))
 
 
 def _steps(looks: np.ndarray) -> np.ndarray:
