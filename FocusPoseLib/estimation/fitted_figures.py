@@ -132,7 +132,8 @@ class FittedFigures:
         ):
             return f"no measured clip shows {needs.words}" + " through the beat" * needs.systole
         value = self._measures[name][0]
-        if self._margin(name) > max(needs.widest_margin, LARGEST_SHARE * value * FIGURES[name].needs_scale):
+        is_size = FIGURES[name].needs_scale or name == "rv_lv_ratio"
+        if self._margin(name) > max(needs.widest_margin, LARGEST_SHARE * value * is_size):
             return TOO_VAGUE
         return NO_EMPTYING if name == "ef_percent" and value <= 0 else None
 
