@@ -1,8 +1,12 @@
 """FocusPose: places the 2D views of a focused cardiac ultrasound exam in 3D."""
 
+import os
 from typing import Any
 
 from FocusPoseLib.importing import import_quickly
+
+# Our matrices are small, and the threads that NumPy's BLAS leaves spinning slow the networks nearly threefold.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # Imported on first use, so that Slicer and `focuspose --help` never load torch.
 _PUBLIC = {
