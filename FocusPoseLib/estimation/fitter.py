@@ -65,9 +65,14 @@ class Fitter:
         self.poses, self.scales, self.delays = (own[:, None] + np.arange(6)).ravel(), own + SCALE, own + DELAY
 
     @property
+    def trust(self) -> np.ndarray:
+        """In each clip's automatic evidence, by itself and against the others'."""
+        return self.beforehand * self.suiting
+
+    @property
     def weights(self) -> np.ndarray:
         """Where the contours of all clips fit ill, they are worse than they look, and count for less."""
-        trust = self.beforehand * self.suiting * self.usable
+        trust = self.trust * self.usable
         excess = trust @ self.chi_squares / max(trust.sum(), 1e-9) / self.limits.usual_chi_square
         return trust / max(excess, 1)
 
@@ -79,7 +84,7 @@ class Fitter:
     def beliefs(self) -> list[Solution]:
         """The network's poses, widened where its contours do not hold, and the textbook's."""
         limits, predicted = self.limits, {}
-        for clip, each, trust in zip(self.clips, self.evidence, self.beforehand * self.suiting, strict=True):
+        for clip, each, trust in zip(self.clips, self.evidence, self.trust, strict=True):
             if belief := each.record.predicted:
                 widening = limits.misfit_widening + trust * (limits.pose_widening - limits.misfit_widening)
                 predicted[clip] = PoseBelief(belief.pose, belief.covariance * widening**2 / max(each.agreement, 1e-3))
@@ -89,7 +94,7 @@ class Fitter:
         # A faded clip would pull on the others through the prior that they share, unless a person has placed it.
         clips, trust = (
             np.arange(len(self.clips)).repeat(6),
-            np.maximum(self.beforehand * self.suiting, self.placed_by_hand).repeat(6),
+            np.maximum(self.trust, self.placed_by_hand).repeat(6),
         )
         shared = np.where(clips[:, None] == clips, 1, np.outer(trust, trust))
         # Where a person has overruled the network's pose, the prior no longer counts twice.
@@ -105,7 +110,7 @@ class Fitter:
         values[HEART], values[self.scales], values[self.delays] = state.heart, state.log_scales, state.delays
         spreads[self.scales] = [SCALE_SDS[record.scale_source] for record in self.records]
         # A scale that was estimated from a tracing of something else says little.
-        spreads[self.scales] *= 3 ** (self.free_scales * (1 - self.beforehand * self.suiting))
+        spreads[self.scales] *= 3 ** (self.free_scales * (1 - self.trust))
         spreads[self.delays] = [DELAY_SD if each.beats else _FIXED for each in self.evidence]
         hessian = np.diag(spreads**-2)
         # Typed scales may disagree, but are not all drawn towards a heart of the usual size.

@@ -31,7 +31,7 @@ def _standing(fitter: Fitter, index: int, rows: Rows) -> Standing:
     doubts[unsuited] = doubts.get(unsuited, 1) * fitter.suiting[index]
     held = rows.shares[own] @ rows.inlying[own] / max(rows.shares[own].sum(), 1e-9)
     by_hand = held * fitter.placed_by_hand[index]
-    automatic = float(fitter.beforehand[index] * fitter.suiting[index])
+    automatic = float(fitter.trust[index])
     return Standing(automatic, float(by_hand), evidence.recognised, min(doubts, key=doubts.__getitem__))
 
 
@@ -55,7 +55,7 @@ def _finished(fitter: Fitter, last: Step) -> HeartFit:
     covariance, scales = np.linalg.inv(last.cost.hessian), fitter.shown(last.state)[1]
     solution = fitter.solution(last.state, covariance)
     standings = [_standing(fitter, index, last.rows) for index in range(len(fitter.clips))]
-    automatic = fitter.beforehand * fitter.suiting * fitter.usable
+    automatic = fitter.trust * fitter.usable
     borders, systolic = {}, []
     for clip, each, trust, scale in zip(fitter.clips, fitter.evidence, automatic, scales, strict=True):
         own, counted = each.borders, np.where(each.borders.by_hand, 1, trust)
