@@ -59,28 +59,39 @@ class JointNetwork(PoseNetwork):
         )
         return Encoding(classes, flips, contraction[:, 0], (first, fine, middle, tokens))
 
-    def trace(self, encoding: Encoding, views: Tensor, rough: bool = False) -> Tracing:
+    def _decoded(self, encoding: Encoding, views: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         first, fine, middle, tokens = encoding.features
         tokens = self.told_context(tokens + self.view_codes.index_select(0, views)[:, None])
-        summary = self.summarise(_pooled(tokens))
         context = tokens[:, 1:].unflatten(1, (TOKENS, TOKENS)).permute(0, 3, 1, 2)
         cells = self.cells(enlarge(self.from_tokens(context)) + self.from_middle(middle))
         edges = enlarge(self.edges(enlarge(self.from_cells(cells)) + self.from_fine(fine)))
-        edges = edges + self.detail(edges + self.from_first(first))
-        if rough:
-            return Tracing(self._halved_contours(edges), None, cells.flatten(2).transpose(1, 2), summary)
+        return edges + self.detail(edges + self.from_first(first)), cells, self.summarise(_pooled(tokens))
+
+    def _landmarks(self, edges: Tensor, cells: Tensor, summary: Tensor) -> Tensor:
         maps = self.landmark_head(edges) + enlarge(2 * self.coarse_landmark_head(cells), 4)
         absence = self.absence_head(summary)[..., None] + 8  # at first as likely as all places together
-        landmarks = torch.cat([maps.flatten(2), absence], dim=2)
-        return Tracing(self.contour_head(edges), landmarks, cells.flatten(2).transpose(1, 2), summary)
+        return torch.cat([maps.flatten(2), absence], dim=2)
 
-    def _halved_contours(self, edges: Tensor) -> Tensor:
-        """The mean of each 2 x 2 scores. The head is linear, so its weights are averaged instead."""
+    def _halved_contours(self, edges: Tensor, shares: Tensor) -> Tensor:
+        """Each 2 x 2 scores, mixed by `shares`. The head is linear, so its weights are mixed instead."""
         weight, bias = (
-            part.unflatten(0, (len(Contour), 2, 2, 2, 2)).mean(dim=(2, 4)).flatten(0, 2)
+            torch.einsum("lyrxc...,rc->lyx...", part.unflatten(0, (len(Contour), 2, 2, 2, 2)), shares.to(part))
             for part in self.contour_head.conv_block.parameters()
         )
-        return nn.functional.pixel_shuffle(nn.functional.conv2d(edges, weight, bias).contiguous(), 2)
+        scores = nn.functional.conv2d(edges, weight.flatten(0, 2), bias.flatten())
+        return nn.functional.pixel_shuffle(scores.contiguous(), 2)
+
+    def trace(self, encoding: Encoding, views: Tensor, rough: bool = False) -> Tracing:
+        edges, cells, summary = decoded = self._decoded(encoding, views)
+        contours = self._halved_contours(edges, torch.full((2, 2), 0.25)) if rough else self.contour_head(edges)
+        return Tracing(contours, None if rough else self._landmarks(*decoded), cells.flatten(2).mT, summary)
+
+    def forward(self, images: Tensor, views: Tensor, corner: Tensor) -> tuple[Encoding, Tracing]:
+        encoding = self.encode(images)
+        edges, cells, summary = decoded = self._decoded(encoding, views)
+        across, down = nn.functional.one_hot(corner, 2)
+        contours = self._halved_contours(edges, torch.outer(down, across))
+        return encoding, Tracing(contours, self._landmarks(*decoded), cells.flatten(2).mT, summary)
 
 
 def _pooled(tokens: Tensor) -> Tensor:

@@ -64,9 +64,12 @@ class PoseNetwork(nn.Module):
         """A rough tracing has no landmarks, and its contours are at most as fine as the canvas's pixels."""
         raise NotImplementedError
 
-    def forward(self, images: Tensor, views: Tensor) -> tuple[Encoding, Tracing]:
+    def forward(self, images: Tensor, views: Tensor, corner: Tensor) -> tuple[Encoding, Tracing]:
+        """For training. Contours are scored at one `corner` of each pixel: across and down, each 0 or 1."""
         encoding = self.encode(images)
-        return encoding, self.trace(encoding, views)
+        tracing, (column, row) = self.trace(encoding, views), corner.tolist()
+        fine = nn.functional.interpolate(tracing.contours, 2 * self.pixels, mode="bilinear")
+        return encoding, tracing._replace(contours=fine[..., row::2, column::2])
 
     def add_heads(self, cell: int, summary: int, usual_zoom: float) -> None:
         count, pair = len(self.views), 48

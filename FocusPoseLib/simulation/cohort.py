@@ -31,6 +31,7 @@ from FocusPoseLib.simulation.ventricles import Ventricles, pack_ventricles, unpa
 VALIDATION_HEARTS = ("rodero_06", "rodero_12", "toronto_normal")
 REAL_VENTRICLES_SHARE = 0.7  # the whole hearts are few, but only they have their own valves and outflow tracts
 HYPERDYNAMIC_SHARE = 0.15  # of the training hearts that contract well
+OVERLOADED_SHARE = 0.09  # of the training hearts
 SPLIT_SEEDS = {"train": 1, "validation": 2, "test": 3}
 
 
@@ -127,6 +128,8 @@ class Cohort:
         vigorous = not ventricles or ventricles.ejection_fraction > 0.6
         if self.training and vigorous and rng.random() < HYPERDYNAMIC_SHARE:
             disease = disease.hyperdynamic(rng)
+        if self.training and rng.random() < OVERLOADED_SHARE:
+            disease = disease.overloaded(rng)
         if ventricles:
             return MeasuredPatient(self.hearts[heart], ventricles, rng, disease, self.modes)
         return Patient(self.hearts[heart], disease, rng, self.modes)

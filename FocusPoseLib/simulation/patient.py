@@ -101,6 +101,17 @@ class Disease:
             akinesia=0.0,
         )
 
+    def overloaded(self, rng: np.random.Generator) -> Disease:
+        """A right heart that dwarfs the left, as in a large embolism. In a mirror it looks much like a normal one."""
+        return replace(
+            self,
+            lv_width=min(self.lv_width, 1) * rng.uniform(0.74, 0.95),
+            rv_size=rng.uniform(1.3, 2.1),
+            ra_size=rng.uniform(1.2, 1.8),
+            la_size=rng.uniform(0.75, 1.05),
+            septal_bulge_mm=0.0,
+        )
+
 
 @dataclass(frozen=True)
 class Landmarks:

@@ -46,7 +46,7 @@ def moved_poses(poses: Tensor, radians: Tensor, shift: Tensor, side: Tensor) -> 
 
 def _cropped(points: Tensor, draws: Draws) -> Tensor:
     """What is left by a narrower fan, and by a screen or an editor that cuts off the sides, top or bottom."""
-    x, y = points.unbind(2)
+    x, y = points[:, None].unbind(4)
     half_width = torch.where(draws.chance(0.25), draws.uniform(0.26, 0.5), 1) * CANVAS_MM
     half_angle = torch.where(draws.chance(0.12), draws.uniform(24, 40), 180) * (math.pi / 180)
     top, bottom = draws.sometimes(0.1, 0, 22) - 9, CANVAS_MM - draws.sometimes(0.08, 0, 40)
@@ -58,27 +58,40 @@ def _cropped(points: Tensor, draws: Draws) -> Tensor:
     )
 
 
-def _flipped(batch: Batch, draws: Draws) -> Batch:
-    luck, flip = draws.uniform(), torch.zeros_like(batch["view"])
-    for index, signs in enumerate(list(FLIP_SIGNS.values())[1:], 1):
-        chosen = (luck >= sum(FLIP_SHARES[: index - 1])) & (luck < sum(FLIP_SHARES[:index]))
-        axes = [axis for axis, sign in zip((3, 2), signs, strict=True) if sign < 0]
-        batch |= {
-            name: torch.where(chosen, batch[name].flip(axes), batch[name]) for name in ("image", "labels", "sector")
-        }
-        flip = flip + index * chosen.flatten()
-    upright = flip == 0
-    return batch | {
-        "flip": flip,
-        "pose_truth": batch["pose_truth"] * upright,
-        "landmarks_known": batch["landmarks_known"] * upright[:, None],
-    }
+def _flips(draws: Draws) -> tuple[Tensor, Tensor]:
+    """Each item's place in FLIP_SIGNS, and those signs."""
+    shares = torch.tensor((1 - sum(FLIP_SHARES), *FLIP_SHARES), device=draws.device)
+    flip = torch.multinomial(shares, draws.count, replacement=True)
+    return flip, torch.tensor(list(FLIP_SIGNS.values()), device=draws.device)[flip, None, None]
+
+
+def _smoothed(kept: Tensor, sources: Tensor) -> Tensor:
+    """Greys of 0 to 1 from the mean of each 2 x 2 kept pixels, which is about what a canvas's pixel covers."""
+    sums = kept[:, None, 1:].short() + kept[:, None, :-1]
+    sums = sums[..., 1:] + sums[..., :-1]
+    between = PixelGrid(sums.shape[2:], KEPT_GRID.spacing, tuple(origin - 0.5 for origin in KEPT_GRID.origin_px))  # type: ignore[arg-type]
+    return sample(sums, between, sources) / (4 * 255)
+
+
+def _nearest(kept: Tensor, sources: Tensor) -> Tensor:
+    """As `sample` would, but without a copy of the pictures in floating point."""
+    (rows, columns), (step, _), (left, top) = KEPT_GRID.shape, KEPT_GRID.spacing, KEPT_GRID.origin_px
+    column, row = (sources[..., 0] / step + left).round(), (sources[..., 1] / step + top).round()
+    within = (column >= 0) & (column < columns) & (row >= 0) & (row < rows)
+    places = ((row * columns + column) * within).long()
+    return (kept.flatten(1).gather(1, places.flatten(1)).view_as(places) * within)[:, None]
 
 
 def framed_on_canvas(batch: Batch, pixels: int, scale_free: bool) -> Batch:
-    """Examples as (item, 1, pixels, pixels) pictures, about as the canvas would take them from a file."""
+    """Examples as (item, 1, pixels, pixels) pictures, about as the canvas would take them from a file.
+
+    Contours are twice as fine, but one `corner` of each pixel teaches as much as all four, so only it is labelled.
+    """
     draws, grid = Draws(batch["image"]), canvas_grid(pixels)
-    points, is_whole = points_of(grid, draws.device), (batch["pose_truth"] == PoseTruth.FULL).view(-1, 1, 1, 1)
+    is_whole, (flip, signs) = (batch["pose_truth"] == PoseTruth.FULL).view(-1, 1, 1, 1), _flips(draws)
+    points = points_of(grid, draws.device)
+    middle = points.mean(dim=(0, 1))
+    points = middle + signs * (points - middle)
     loose = draws.chance(0.35)
     side = torch.where(loose, draws.uniform(math.log(0.76), math.log(1.35)), draws.normal(0.04) - 0.02).exp()
     side = side if scale_free else side * batch["zoom"].view_as(side)
@@ -87,32 +100,30 @@ def framed_on_canvas(batch: Batch, pixels: int, scale_free: bool) -> Batch:
     shift = torch.cat([draws.normal(3) * (1 + 3 * loose), down], dim=3)
 
     bent = torch.where(is_whole, draws.chance(BENT_SHARES[0]), draws.chance(BENT_SHARES[1]))
-    stretch = points.permute(2, 0, 1) * torch.cat([draws.normal(0.1), 0 * side], dim=1)
-    bend = (draws.field(5, points.shape[:2], 2) * draws.uniform(1, 6) + stretch) * bent
+    stretch = points.permute(0, 3, 1, 2) * torch.cat([draws.normal(0.1), 0 * side], dim=1)
+    bend = (draws.field(5, points.shape[1:3], 2) * draws.uniform(1, 6) + stretch) * bent
     sources = rolled(side * (points + bend.permute(0, 2, 3, 1)), radians) + shift
     straight = landmarks = rolled(batch["landmarks"][:, None] - shift, -radians) / side
     for _ in range(4):
         landmarks = straight - sample(bend, grid, landmarks).permute(0, 2, 3, 1)
 
-    kept = batch["image"][:, None]
-    labels, sector = sample(
-        torch.cat([batch["labels"][:, None], kept > 0], dim=1), KEPT_GRID, sources, "nearest"
-    ).split(1, 1)
-    sector = (sector > 0) & _cropped(points, draws)
-    return _flipped(
-        batch
-        | {
-            "image": sample(kept, KEPT_GRID, sources) / 255,
-            "labels": labels.byte(),
-            "sector": sector,
-            "landmarks": landmarks[:, 0],
-            "landmarks_shown": batch["landmarks_shown"] * sample(sector, grid, landmarks, "nearest")[:, 0, 0],
-            "pose": moved_poses(batch["pose"], radians, shift, side),
-            "size": batch["size"] / side.flatten(),
-            "pose_truth": batch["pose_truth"] * ~bent.flatten(),
-        },
-        draws,
-    )
+    corner = torch.randint(2, (2,), device=draws.device)  # across, down
+    to_corner = rolled(side * signs * (corner - 0.5) * grid.spacing[0] / 2, radians)
+    sector = (_nearest(batch["image"], sources) > 0) & _cropped(points, draws)
+    upright = flip == 0
+    return batch | {
+        "image": _smoothed(batch["image"], sources),
+        "labels": _nearest(batch["labels"], sources + to_corner),
+        "corner": corner,
+        "sector": sector,
+        "flip": flip,
+        "landmarks": landmarks[:, 0],
+        "landmarks_shown": batch["landmarks_shown"] * sample(sector, grid, landmarks, "nearest")[:, 0, 0],
+        "landmarks_known": batch["landmarks_known"] * upright[:, None],
+        "pose": moved_poses(batch["pose"], radians, shift, side),
+        "size": batch["size"] / side.flatten(),
+        "pose_truth": batch["pose_truth"] * (upright & ~bent.flatten()),
+    }
 
 
 def framed_to_scale(batch: Batch, pixels: int) -> Batch:

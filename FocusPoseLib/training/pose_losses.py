@@ -12,7 +12,7 @@ from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.geometry.canvas import canvas_grid
 from FocusPoseLib.geometry.solver import POSE_DEGREES_OF_FREEDOM
 from FocusPoseLib.geometry.views import PAPER_VIEWS
-from FocusPoseLib.networks.joint import CONTOUR_PIXELS, LANDMARK_PIXELS
+from FocusPoseLib.networks.joint import LANDMARK_PIXELS
 from FocusPoseLib.networks.multiview import HEATMAP_PIXELS, MultiViewUNet
 from FocusPoseLib.networks.placing import CELLS, PoseNetwork, PredictedPlanes, seen_from_other
 from FocusPoseLib.training.examples import PoseTruth
@@ -21,7 +21,7 @@ from FocusPoseLib.training.framing import framed_on_canvas, framed_to_scale, poi
 from FocusPoseLib.training.precision import forward_mixed
 from FocusPoseLib.training.styles import restyle, with_texture_of
 
-JOINT_EXAMS, TRIPLET_EXAMS = 3, 6  # in a batch on a CPU
+JOINT_EXAMS, TRIPLET_EXAMS = 4, 6  # in a batch on a CPU
 REAL_TEXTURE_SHARE = 0.2
 HEATMAP_SIGMA_MM = 6.0
 LANDMARK_SIGMA_MM = 2.5
@@ -37,18 +37,15 @@ def _pairs(exams: int, views: int, stride: int, device: torch.device) -> tuple[T
 
 
 def _cover(sector: Tensor, pixels: int) -> Tensor:
-    return functional.adaptive_avg_pool2d(sector[..., 1::2, 1::2].float(), pixels).flatten(1)
+    return functional.adaptive_avg_pool2d(sector.float(), pixels).flatten(1)
 
 
 def _weighted(values: Tensor, weights: Tensor) -> Tensor:
     return (values * weights).sum() / weights.sum().clamp(min=1e-6)
 
 
-def _contour_losses(logits: Tensor, batch: Batch, rng: np.random.Generator) -> dict[str, Tensor]:
-    if logits.shape[-1] != CONTOUR_PIXELS:
-        logits = functional.interpolate(logits, (CONTOUR_PIXELS, CONTOUR_PIXELS), mode="bilinear")
-    row, column = rng.integers(2, size=2)  # a quarter of the pixels teach as much, and these losses cost the most
-    logits, labels, sector = (part[..., row::2, column::2] for part in (logits, batch["labels"], batch["sector"]))
+def _contour_losses(logits: Tensor, batch: Batch) -> dict[str, Tensor]:
+    labels, sector = batch["labels"], batch["sector"]
     chances, left_only = logits.contiguous().float().softmax(dim=1), batch["left_heart_only"].view(-1, 1, 1, 1)
     # Where the right heart is unlabelled, any of its classes is as good as background.
     unlabelled = chances[:, Contour.RV :].sum(dim=1, keepdim=True) * left_only * (labels == Contour.BACKGROUND)
@@ -144,13 +141,12 @@ def joint_batch(
     parts += [pool.draw(count * factor, rng) for pool, count in real]
     batch = {name: torch.cat([part[name] for part in parts]) for name in simulated}
     batch |= {"view": batch["view"].clamp(max=known), "pose_truth": batch["pose_truth"] * (batch["view"] < known)}
-    batch = framed_on_canvas(batch, CONTOUR_PIXELS, network.scale_free)
-    step, rendered = CONTOUR_PIXELS // network.pixels, len(parts[0]["view"])
-    image, sector = functional.avg_pool2d(batch["image"], step), batch["sector"][..., ::step, ::step]
+    batch = framed_on_canvas(batch, network.pixels, network.scale_free)
+    image, rendered = batch["image"], len(parts[0]["view"])
     if real:
         donors = image[torch.randint(rendered, len(image), (rendered,), device=device)]
         image = torch.cat([with_texture_of(image[:rendered], donors, REAL_TEXTURE_SHARE), image[rendered:]])
-    return batch | {"image": restyle(image, sector, fineness=1 / step)[:, 0]}, pairs
+    return batch | {"image": restyle(image, batch["sector"], fineness=0.5)[:, 0]}, pairs
 
 
 def joint_losses(
@@ -164,11 +160,11 @@ def joint_losses(
     is_view = batch["view"] < len(network.views)
     # Whatever it is told of a picture that is none of the views, the network is to trace only what is there.
     views = torch.where(is_view, batch["view"], torch.randint_like(batch["view"], len(network.views)))
-    encoding, tracing = forward_mixed(network, batch["image"], views)
+    encoding, tracing = forward_mixed(network, batch["image"], views, batch["corner"])
     planes = network.place(tracing, views)
     named = functional.cross_entropy(encoding.classes, batch["view"], label_smoothing=0.02, reduction="none")
     losses = {
-        **_contour_losses(tracing.contours, batch, rng),
+        **_contour_losses(tracing.contours, batch),
         **_pose_losses(network, planes, batch),
         "view": 0.8 * _weighted(named, batch["view_weight"]),
         "flip": 0.4 * _weighted(functional.cross_entropy(encoding.flips, batch["flip"], reduction="none"), is_view),

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from scipy.ndimage import shift
 from scipy.spatial.transform import Rotation
 
 from FocusPoseLib.anatomy.frame import TYPICAL_LV_LENGTH_MM
@@ -11,6 +12,7 @@ from FocusPoseLib.anatomy.landmarks import LANDMARKS
 from FocusPoseLib.geometry.canvas import canvas_grid
 from FocusPoseLib.geometry.coordinates import FLIP_SIGNS, PixelGrid
 from FocusPoseLib.geometry.pose import Pose
+from FocusPoseLib.networks.models import Models
 from FocusPoseLib.training.examples import PoseTruth, Truth, example_from_picture, stacked
 from FocusPoseLib.training.framing import framed_on_canvas, framed_to_scale
 
@@ -47,10 +49,12 @@ def in_heart(matrix, points):
 def test_landmarks_pose_and_size_follow_the_picture(seed, scale_free):
     batch, true = spotted(seed)
     framed, posed = framed_on_canvas(batch, PIXELS, scale_free), 0
+    to_corner = (framed.pop("corner").numpy() - 0.5) * canvas_grid(2 * PIXELS).spacing
     for row in range(COPIES):
         item = {name: value[row] for name, value in framed.items()}
-        spots = np.array([centre_mm(item["labels"][0] == label) for label in (1, 2, 3)])
-        bright, labelled = item["image"] > 0.5, item["labels"] > 0
+        spots = np.array([centre_mm(item["labels"][0] == label) for label in (1, 2, 3)]) + to_corner
+        at_corner = shift(item["image"][0], -to_corner[::-1] / canvas_grid(PIXELS).spacing, order=1)
+        bright, labelled = at_corner > 0.5, item["labels"][0].numpy() > 0
         assert (bright & labelled).sum() > 0.85 * (bright | labelled).sum()
         # The three spots go round the other way in a mirror.
         turn = np.sign(np.linalg.det(spots[1:] - spots[0]))
@@ -74,3 +78,12 @@ def test_the_papers_network_sees_true_millimetres(seed):
     for image, pose in zip(framed["image"][:, 0], framed["pose"], strict=True):
         centres = cv2.connectedComponentsWithStats((image > 0.5).numpy().view(np.uint8))[3][1:]
         assert in_heart(pose, canvas_grid(128).to_mm(centres)) == pytest.approx(true, abs=0.8)
+
+
+@pytest.mark.parametrize("corner", [(0, 0), (1, 0), (0, 1), (1, 1)])
+def test_training_scores_the_same_corner_that_is_used(corner):
+    network, views = Models().joint, torch.tensor([0])
+    images = torch.randint(256, (1, 128, 128), generator=torch.Generator().manual_seed(0))
+    with torch.inference_mode():
+        used = network.trace(network.encode(images), views).contours[..., corner[1] :: 2, corner[0] :: 2]
+        torch.testing.assert_close(network(images, views, torch.tensor(corner))[1].contours, used, atol=1e-3, rtol=0)
