@@ -14,7 +14,8 @@ from FocusPoseLib.inference.evidence import paper_lines
 from FocusPoseLib.inference.gathering import MOST_OF_A_VIEW, gather_evidence
 from FocusPoseLib.inference.one_patient import check_one_patient
 from FocusPoseLib.inference.scales import with_sound_scales
-from FocusPoseLib.inference.selection import Selection, consider
+from FocusPoseLib.inference.selection import Selection, consider, look_at
+from FocusPoseLib.inference.threads import side_by_side
 from FocusPoseLib.networks.models import Models
 from FocusPoseLib.reading.clip import Clip, open_clip
 from FocusPoseLib.reading.discovery import ExamFiles
@@ -91,12 +92,11 @@ def analyse_sources(
     heart = open_heart(heart)
     models.load()
     selection = Selection()
-    for index, (file, source) in enumerate(sources.items()):
+    progress(0, "Recognising views")
+    looks = side_by_side(lambda source: look_at(source.open(), source.options, models), list(sources.values()))
+    for index, (file, found) in enumerate(zip(sources, looks, strict=True), 1):
+        consider(selection, file, found)
         progress(0.25 * index / len(sources), "Recognising views")
-        try:
-            consider(selection, file, source.open(), source.options, models)
-        except InputError as error:
-            selection.unreadable(file, error)
     check_one_patient(selection)
     selection.candidates = with_sound_scales(selection.candidates)
     most_of_a_view = MOST_OF_A_VIEW if method == "joint" else 1

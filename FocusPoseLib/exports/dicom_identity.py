@@ -1,6 +1,5 @@
 """What both DICOM exports share: referring to the source images, and joining their study."""
 
-import warnings
 from copy import copy, deepcopy
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import highdicom
 from pydicom import Dataset, FileMetaDataset, uid
 
+from FocusPoseLib.reading.quiet import quietly
 from FocusPoseLib.version import VERSION
 
 PRODUCT = "FocusPose"
@@ -46,7 +46,7 @@ def new_series(number: int, contents: str) -> dict[str, Any]:
 
 
 def save_in_study(instance: highdicom.SOPClass, source: Dataset, path: Path) -> None:
-    with warnings.catch_warnings(action="ignore"):  # pydicom's warnings quote tag values
+    with quietly():
         identity = deepcopy(source)
         identity.decode()
         identity.SOPClassUID = uid.UltrasoundImageStorage  # highdicom looks up no retired or private class

@@ -12,6 +12,12 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 
+def _cross(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Of two single vectors, for which NumPy's own takes twenty times as long."""
+    (a, b, c), (x, y, z) = first.tolist(), second.tolist()
+    return np.array([b * z - c * y, c * x - a * z, a * y - b * x])
+
+
 def unit(vector: ArrayLike) -> np.ndarray:
     vector = np.asarray(vector, float)
     return vector / np.linalg.norm(vector, axis=-1, keepdims=True)
@@ -53,8 +59,8 @@ class Pose:
     def from_axes(cls, origin: ArrayLike, right: ArrayLike, down: ArrayLike) -> Pose:
         """`down` is kept exactly; `right` is made perpendicular to it."""
         y = unit(down)
-        z = unit(np.cross(np.asarray(right, float), y))
-        return cls(np.column_stack([np.cross(y, z), y, z]), np.asarray(origin, float))
+        z = unit(_cross(np.asarray(right, float), y))
+        return cls(np.column_stack([_cross(y, z), y, z]), np.asarray(origin, float))
 
     @classmethod
     def mean(cls, poses: list[Pose]) -> Pose:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from itertools import count
 
 import cv2
 import numpy as np
@@ -22,7 +23,8 @@ from FocusPoseLib.inference.selection import (
     level_of,
     only_named_reason,
 )
-from FocusPoseLib.inference.timing import TRACED_FRAMES, Timing
+from FocusPoseLib.inference.threads import side_by_side
+from FocusPoseLib.inference.timing import Timing
 from FocusPoseLib.inference.view_records import SHOWS_FLOW, check_frame
 from FocusPoseLib.networks.models import Models
 
@@ -55,9 +57,9 @@ class _Take:
     found_timing: Timing
 
     @classmethod
-    def of(cls, file: str, found: Recognised, models: Models, on_frames: Callable[[int], None]) -> "_Take":
+    def of(cls, file: str, found: Recognised, models: Models) -> "_Take":
         found = replace(found, clip=found.clip.keeping_frames())
-        traced = TracedFrames(found, models, on_frames) if found.clip.header.frames > 1 else None
+        traced = TracedFrames(found, models) if found.clip.header.frames > 1 else None
         return cls(file, found, traced, found_timing(found.clip, traced.signs if traced else None, found.options))
 
     @property
@@ -156,36 +158,35 @@ def _chosen_takes(
 ) -> dict[str, _Take]:
     """By the clips' names. Every view gets its best clip, and then the views take turns, the short axis first."""
     views = [_Takes(view, rivals) for view, rivals in selection.by_view.items()]
-    expected = [found for takes in views for found in [*takes.waiting.values()][:most_of_a_view]]
-    total, done = sum(min(found.clip.header.frames, TRACED_FRAMES) for found in expected), 0
-
-    def on_frames(count: int) -> None:
-        nonlocal done
-        done += count
-        on_share(min(done / total, 1))
+    expected, traced = sum(min(len(takes.waiting), most_of_a_view) for takes in views), count(1)
 
     def is_short(takes: _Takes, wanted: int) -> bool:
         has_room = len(takes.used) < wanted and sum(len(each.used) for each in views) < MOST_CLIPS
         return has_room or all(take.withheld for take in takes.used)
 
-    def fill(takes: _Takes, wanted: int) -> None:
+    def next_to_trace(takes: _Takes, wanted: int) -> tuple[_Takes, str, Recognised] | None:
         while takes.waiting and is_short(takes, wanted):
             file, found = takes.next_waiting()
             check_frame(found.clip, found.options)  # the user's mistake, which another clip must not hide
-            if objection := takes.objection(found):
-                selection.passed_over[file] = objection
-                continue
-            try:
-                take = _Take.of(file, found, models, on_frames)
-            except InputError as error:
-                selection.unreadable(file, error)
-                continue
-            selection.passed_over |= takes.add(take)
+            if not (objection := takes.objection(found)):
+                return takes, file, found
+            selection.passed_over[file] = objection
+        return None
 
-    turns = [(takes, 1) for takes in views]
-    turns += [(takes, most_of_a_view) for takes in views if VIEW_TABLE[takes.view].short_axis]
+    def fill(together: list[_Takes], wanted: int) -> None:
+        while chosen := [each for takes in together if (each := next_to_trace(takes, wanted))]:
+            outcomes = side_by_side(lambda each: _Take.of(*each[1:], models), chosen)
+            for (takes, file, _), take in zip(chosen, outcomes, strict=True):
+                if isinstance(take, InputError):
+                    selection.unreadable(file, take)
+                else:
+                    selection.passed_over |= takes.add(take)
+                on_share(min(next(traced) / expected, 1))
+
+    fill(views, 1)
+    turns = [(takes, most_of_a_view) for takes in views if VIEW_TABLE[takes.view].short_axis]
     for takes, wanted in turns + [(takes, wanted) for wanted in range(2, most_of_a_view + 1) for takes in views]:
-        fill(takes, wanted)
+        fill([takes], wanted)
     for takes in views:
         selection.passed_over |= {
             file: takes.objection(found) or takes.over_the_limit(most_of_a_view)
@@ -202,9 +203,12 @@ def gather_evidence(
     cycles = [take.cycle_ms for take in takes.values() if take.cycle_ms]
     takes = {clip: take.at_rate(float(np.median(cycles)) if cycles else None) for clip, take in takes.items()}
     timings = matched_between_clips({clip: take.found_timing for clip, take in takes.items()})
+    timed = [replace(take, found_timing=timings[clip]) for clip, take in takes.items()]
     evidence = {}
-    for clip, take in takes.items():
-        evidence[clip] = replace(take, found_timing=timings[clip]).evidence(models)
+    for clip, take, seen in zip(takes, timed, side_by_side(lambda take: take.evidence(models), timed), strict=True):
+        if isinstance(seen, InputError):
+            raise seen
+        evidence[clip] = seen
         selection.notes += take.notes
         on_share(_TRACING_SHARE + (1 - _TRACING_SHARE) * len(evidence) / len(takes))
     return evidence

@@ -110,8 +110,8 @@ def _level(pose: Pose, heart_size: float) -> float:
 
 
 def _largest_cavity(tracing: Tracing, glance: _Glance, clip: Clip) -> tuple[float, float] | None:
-    extents = []
-    for scores, canvas in zip(tracing.contours[..., ::4, ::4].cpu().numpy(), glance.canvases, strict=True):
+    extents, frames = [], tracing.contours[: clip.header.frames, :, ::4, ::4].cpu().numpy()
+    for scores, canvas in zip(frames, glance.canvases, strict=False):
         grid = canvas.grid(scores.shape[-1])
         sector = sector_on(clip.sector.mask, glance.grid, grid)
         cavity = sector & (without_islands(scores, sector).argmax(axis=0) == Contour.LV)

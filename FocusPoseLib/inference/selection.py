@@ -100,11 +100,18 @@ def refusal(clip: Clip, options: FileOptions) -> str | None:
     return clip.header.refusal
 
 
-def consider(selection: Selection, file: str, clip: Clip, options: FileOptions, models: Models) -> None:
-    if reason := refusal(clip, options):
-        selection.passed_over[file] = reason
+def look_at(clip: Clip, options: FileOptions, models: Models) -> Recognised | str:
+    """What it shows, or why it is left out unseen."""
+    return refusal(clip, options) or recognise(clip, options, models)
+
+
+def consider(selection: Selection, file: str, found: Recognised | str | InputError) -> None:
+    if isinstance(found, InputError):
+        selection.unreadable(file, found)
         return
-    found = recognise(clip, options, models)
+    if isinstance(found, str):
+        selection.passed_over[file] = found
+        return
     if found.view == OTHER:
         selection.passed_over[file] = NO_VIEW
         return

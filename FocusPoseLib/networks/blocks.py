@@ -39,11 +39,19 @@ def enlarge(features: Tensor, factor: int = 2) -> Tensor:
     return nn.functional.interpolate(features, scale_factor=factor, mode="bilinear")
 
 
+class _AttentionLayer(nn.TransformerEncoderLayer):
+    """Torch's own forward pass reorders the tokens, and in half precision then copies the weights for each one."""
+
+    def forward(self, tokens: Tensor) -> Tensor:  # type: ignore[override]
+        own = self.self_attn
+        projected = nn.functional.linear(self.norm1(tokens), own.in_proj_weight, own.in_proj_bias)
+        query, key, value = projected.unflatten(2, (3, own.num_heads, -1)).permute(2, 0, 3, 1, 4)
+        # Over so few tokens plain attention is a CPU's fastest.
+        attended = (query * own.head_dim**-0.5 @ key.mT).softmax(dim=3) @ value
+        tokens = tokens + own.out_proj(attended.transpose(1, 2).flatten(2))
+        return tokens + self.linear2(self.linear1(self.norm2(tokens)).relu())
+
+
 def attention(width: int, heads: int, layers: int) -> nn.Sequential:
     """MONAI's transformer block would add einops to what users must install."""
-    return nn.Sequential(
-        *(
-            nn.TransformerEncoderLayer(width, heads, 2 * width, 0, batch_first=True, norm_first=True)
-            for _ in range(layers)
-        )
-    )
+    return nn.Sequential(*(_AttentionLayer(width, heads, 2 * width) for _ in range(layers)))

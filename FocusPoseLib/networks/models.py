@@ -20,6 +20,7 @@ from FocusPoseLib.networks.joint import JointNetwork
 from FocusPoseLib.networks.manifest import read_manifest
 from FocusPoseLib.networks.multiview import MultiViewUNet
 from FocusPoseLib.networks.placing import Encoding, PoseNetwork, Tracing
+from FocusPoseLib.networks.precision import for_inference, has_bfloat16, run_mixed
 from FocusPoseLib.networks.resampling import resample_image
 from FocusPoseLib.networks.weights import best_device, load_weights
 from FocusPoseLib.resources import MODELS
@@ -43,6 +44,15 @@ class Models:
         return load_weights(pose_network(read_manifest(self.folder).get("joint", {})), self.folder, "joint")
 
     @cached_property
+    def _is_mixed(self) -> bool:
+        """A network of format 1 keeps the precision that its figures came from."""
+        return isinstance(self.joint, JointNetwork) and has_bfloat16(self.device)
+
+    @cached_property
+    def _quick_joint(self) -> PoseNetwork:
+        return for_inference(self.joint, self._is_mixed)
+
+    @cached_property
     def multiview(self) -> MultiViewUNet:
         return load_weights(MultiViewUNet(), self.folder, "triplets")
 
@@ -62,7 +72,7 @@ class Models:
 
     def load(self) -> None:
         """Loads what every run needs, so that a bad model folder is not taken for the fault of a file."""
-        _ = self.joint, self.calipers, self.calibration
+        _ = self._quick_joint, self.calipers, self.calibration
 
     def _tensor(self, values: np.ndarray | Sequence, dtype: torch.dtype = torch.float32) -> torch.Tensor:
         return torch.as_tensor(np.ascontiguousarray(values), dtype=dtype, device=self.device)
@@ -77,11 +87,13 @@ class Models:
 
     @torch.inference_mode()
     def encode(self, images: np.ndarray | Sequence[np.ndarray]) -> Encoding:
-        return self.joint.encode(self._tensor(images, torch.uint8))
+        return run_mixed(self._quick_joint.encode, self.device, self._is_mixed, self._tensor(images, torch.uint8))
 
     @torch.inference_mode()
     def trace(self, encoding: Encoding, view: str, rough: bool = False) -> Tracing:
-        return self.joint.trace(encoding, self._told([view] * len(encoding.classes)), rough)
+        told = self._told([view] * len(encoding.classes))
+        tracing = run_mixed(self._quick_joint.trace, self.device, self._is_mixed, encoding, told, rough)
+        return tracing._replace(contours=tracing.contours.float())
 
     @torch.inference_mode()
     def place(self, tracing: Tracing, view: str, canvases: Sequence[Canvas]) -> tuple[list[PoseBelief], np.ndarray]:

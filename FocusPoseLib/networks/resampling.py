@@ -1,5 +1,7 @@
 """Moves images between pixel grids. `placement` maps the target's millimetres to the source's."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
@@ -47,7 +49,17 @@ def best_labels(scores: np.ndarray) -> np.ndarray:
 
 def resample_labels(scores: np.ndarray, source: PixelGrid, target: PixelGrid) -> np.ndarray:
     """Interpolates (label, rows, columns) scores before choosing, so borders fall between the source's pixels."""
-    return best_labels(resample_scores(scores, source, target))
+    best, labels = best_labels(scores), np.zeros(target.shape, np.uint8)
+    left, top, columns, rows = cv2.boundingRect(best)
+    # Only the labels that win somewhere, and only around them, since a file has many more pixels than the heart.
+    corners = target.to_pixels(source.to_mm([(left - 1, top - 1), (left + columns, top + rows)]))
+    low, high = (np.sort(corners, axis=0) + np.array([[-1], [2]])).clip(0, target.shape[::-1]).astype(int)
+    if columns and (high > low).all():
+        window = replace(target, shape=tuple((high - low)[::-1].tolist()), origin_px=tuple(target.origin_px - low))
+        present = np.union1d(0, np.flatnonzero(np.bincount(best.ravel()))).astype(np.uint8)
+        chosen = best_labels(resample_scores(scores[present], source, window))
+        labels[low[1] : high[1], low[0] : high[0]] = cv2.LUT(chosen, np.resize(present, 256))
+    return labels
 
 
 def sample_at(

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from FocusPoseLib.reading.formats.dicom_tags import is_document, study_digest
 from FocusPoseLib.reading.formats.kinds import Format, format_by_name, format_of, without_ending
 from FocusPoseLib.reading.frame_files import cines_in
 from FocusPoseLib.reading.naming import view_in_name
+from FocusPoseLib.reading.quiet import quietly
 
 _LABEL_MAP = re.compile(r"(_gt|[._-](seg|label|mask))\.(nrrd|nhdr|nii|nii\.gz|mhd|mha|png)$", re.IGNORECASE)
 _SYSTEM_FOLDERS = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir")
@@ -119,7 +119,7 @@ def _identify(path: Path) -> _Image | None:
     if kind is not Format.DICOM:
         return _Image(path) if kind else None
     try:
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        with path.open("rb") as file, quietly():
             tags = read_tags(file)
             if is_document(tags):
                 return None

@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +18,7 @@ from FocusPoseLib.reading.formats.kinds import Format, format_of
 from FocusPoseLib.reading.formats.readers import decoder_for, read_frames, read_header
 from FocusPoseLib.reading.header import Header, frame_times
 from FocusPoseLib.reading.limits import check_size
+from FocusPoseLib.reading.quiet import quietly
 from FocusPoseLib.reading.steadiness import thumbnail
 
 FEWEST_FRAMES = 8  # more than an exam has stills of one view
@@ -90,7 +90,7 @@ def _series_and_frame(path: Path) -> tuple[Hashable, _Frame] | None:
     try:
         kind = format_of(path) if path.is_file() else None
         if kind is Format.DICOM:
-            with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+            with path.open("rb") as file, quietly():
                 tags = read_tags(file)
                 number = tags.get("InstanceNumber")
                 if int(tags.get("NumberOfFrames") or 1) > 1 or (number is None and not numbered):

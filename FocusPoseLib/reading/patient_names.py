@@ -2,13 +2,13 @@
 
 import re
 import unicodedata
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 from FocusPoseLib.reading.discovery import ExamFiles
 from FocusPoseLib.reading.formats.dicom import read_tags
 from FocusPoseLib.reading.formats.kinds import Format, format_of
+from FocusPoseLib.reading.quiet import quietly
 
 _SHORTEST_INSIDE = 4  # letters: a shorter name turns up inside other words by chance
 _WITHOUT_ACCENTS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "\u0131": "i"})
@@ -24,7 +24,7 @@ def _tag(path: Path, keyword: str) -> str:
     try:
         if format_of(path) is not Format.DICOM:
             return ""
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        with path.open("rb") as file, quietly():
             return str(read_tags(file).get(keyword) or "")
     except Exception:  # the file is reported when it is opened
         return ""

@@ -1,8 +1,10 @@
 """An exam's result folder: the archive that holds everything, and the files made from it for other programs."""
 
+import io
 import json
 import re
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
@@ -14,7 +16,7 @@ from PIL import Image
 
 from FocusPoseLib.anatomy.beats import PHASE_OF
 from FocusPoseLib.estimation.result import Result
-from FocusPoseLib.files import replacing, write_whole
+from FocusPoseLib.files import write_whole
 from FocusPoseLib.geometry.coordinates import RAS_TO_LPS
 from FocusPoseLib.geometry.views import VIEWS
 from FocusPoseLib.locks import locked
@@ -33,7 +35,10 @@ MESHES = {
 }
 CONTOUR_ENDINGS = {"ed": ".seg.nrrd", "es": "_es.seg.nrrd"}
 # Colour is kept at full resolution, or thin contours would turn grey.
-_PICTURE_OPTIONS: dict[str, dict[str, Any]] = {".png": {"compress_level": 1}, ".jpg": {"quality": 65, "subsampling": 0}}
+_PICTURE_OPTIONS: dict[str, dict[str, Any]] = {
+    ".png": {"format": "PNG", "compress_level": 1},
+    ".jpg": {"format": "JPEG", "quality": 65, "subsampling": 0},
+}
 Writer = Callable[[Path], None]
 
 
@@ -52,12 +57,17 @@ def save_result(result: Result, folder: Path | str) -> None:
     """Each file is replaced whole. The archive goes first, since the rest can be made again from it, and
     result.json last, so that a folder which has one is complete."""
     result = replace(result, saved=result.reported)  # so that nothing is worked out again for each file
-    folder, archive = Path(folder), pack(result)
-    with saving(folder):
-        write_whole(folder / ARCHIVE, archive)
-        (folder / REPORT).unlink(missing_ok=True)
-        _write_all(dict.fromkeys(_of_earlier_clips(folder)) | derived_files(result), folder)
-        write_report(result, folder)
+    folder = Path(folder)
+    with ThreadPoolExecutor(1) as helper:  # compressing leaves Python free to draw
+        archive = helper.submit(pack, result)
+        pictures = {name: helper.submit(_encoded, draw(), name) for name, draw in _drawings(result).items()}
+        files = _measured_files(result) | {name: partial(_write, each.result) for name, each in pictures.items()}
+        content = archive.result()
+        with saving(folder):
+            write_whole(folder / ARCHIVE, content)
+            (folder / REPORT).unlink(missing_ok=True)
+            _write_all(dict.fromkeys(_of_earlier_clips(folder)) | files, folder)
+            write_report(result, folder)
 
 
 def write_report(result: Result, folder: Path) -> None:
@@ -74,6 +84,10 @@ def _of_earlier_clips(folder: Path) -> list[str]:
 
 def derived_files(result: Result) -> dict[str, Writer | None]:
     """How to write each file that is made from the archive, but for result.json. None for a mesh that it lacks."""
+    return _measured_files(result) | picture_files(result)
+
+
+def _measured_files(result: Result) -> dict[str, Writer | None]:
     files: dict[str, Writer | None] = {}
     for view, record in result.kept.views.items():
         pose = result.placement.ijk_to_ras(view)
@@ -82,13 +96,16 @@ def derived_files(result: Result) -> dict[str, Writer | None]:
         for phase, ending in CONTOUR_ENDINGS.items():
             if (labels := result.measurements.contours(view, phase)) is not None:
                 files[f"{view}{ending}"] = partial(write_posed, labels, pose, fields | segment_fields(labels))
-    return files | _meshes(result) | picture_files(result)
+    return files | _meshes(result)
+
+
+def _drawings(result: Result) -> dict[str, Callable[[], Image.Image]]:
+    pictures = ExamPictures(result)
+    return {PICTURE: pictures.overview} | pictures.for_page()
 
 
 def picture_files(result: Result) -> dict[str, Writer]:
-    pictures = ExamPictures(result)
-    drawings = {PICTURE: pictures.overview} | pictures.for_page()
-    return {name: partial(_write_picture, draw) for name, draw in drawings.items()}
+    return {name: partial(_write_picture, draw) for name, draw in _drawings(result).items()}
 
 
 def _write_all(files: dict[str, Writer | None], folder: Path) -> None:
@@ -99,9 +116,18 @@ def _write_all(files: dict[str, Writer | None], folder: Path) -> None:
             (folder / name).unlink(missing_ok=True)  # from an earlier run
 
 
+def _encoded(picture: Image.Image, name: str) -> bytes:
+    content = io.BytesIO()
+    picture.save(content, **_PICTURE_OPTIONS[Path(name).suffix])
+    return content.getvalue()
+
+
+def _write(content: Callable[[], bytes], path: Path) -> None:
+    write_whole(path, content())
+
+
 def _write_picture(draw: Callable[[], Image.Image], path: Path) -> None:
-    with replacing(path) as scratch:
-        draw().save(scratch, **_PICTURE_OPTIONS[path.suffix])
+    write_whole(path, _encoded(draw(), path.name))
 
 
 def _write_mesh(vertices: np.ndarray, corners: np.ndarray, path: Path) -> None:

@@ -13,13 +13,13 @@ from FocusPoseLib.anatomy.long_axis import long_axis
 from FocusPoseLib.geometry.coordinates import PixelGrid
 from FocusPoseLib.geometry.pose import Pose
 from FocusPoseLib.networks.calipers import CROP, CaliperNetwork, crop_placement
+from FocusPoseLib.networks.precision import forward_mixed
 from FocusPoseLib.networks.resampling import resample_image
 from FocusPoseLib.simulation.cohort import Cohort
 from FocusPoseLib.simulation.truth import CALIPER_LEVEL, true_calipers
 from FocusPoseLib.training.camus import CamusFrame
 from FocusPoseLib.training.feed import Batch, Item, Supply, batch_factor
 from FocusPoseLib.training.framing import points_of, rolled, sample
-from FocusPoseLib.training.precision import forward_mixed
 from FocusPoseLib.training.styles import Draws, restyle
 
 CLIP_FRAMES, BATCH_FRAMES = 8, 48

@@ -15,10 +15,10 @@ from FocusPoseLib.geometry.views import PAPER_VIEWS
 from FocusPoseLib.networks.joint import LANDMARK_PIXELS
 from FocusPoseLib.networks.multiview import HEATMAP_PIXELS, MultiViewUNet
 from FocusPoseLib.networks.placing import CELLS, PoseNetwork, PredictedPlanes, seen_from_other
+from FocusPoseLib.networks.precision import forward_mixed
 from FocusPoseLib.training.examples import PoseTruth
 from FocusPoseLib.training.feed import Batch, Supply, batch_factor
 from FocusPoseLib.training.framing import framed_on_canvas, framed_to_scale, points_of
-from FocusPoseLib.training.precision import forward_mixed
 from FocusPoseLib.training.styles import restyle, with_texture_of
 
 JOINT_EXAMS, TRIPLET_EXAMS = 4, 6  # in a batch on a CPU

@@ -1,7 +1,6 @@
 """Where a DICOM file keeps its tags and its frames, and how many frames it really holds."""
 
 import os
-import warnings
 import zlib
 from io import BytesIO
 from typing import BinaryIO
@@ -13,6 +12,7 @@ from pydicom.pixels.utils import get_expected_length
 
 from FocusPoseLib.reading.formats import video
 from FocusPoseLib.reading.limits import check_fits_memory, cut_short
+from FocusPoseLib.reading.quiet import quietly
 
 _ITEM_HEADER_BYTES = 8
 _MAX_DEFLATED_TAG_BYTES = 16_000_000
@@ -28,8 +28,7 @@ def read_tags(file: BinaryIO) -> Dataset:
 def tags_and_pixels(file: BinaryIO, pixel_bytes: int = 0) -> tuple[Dataset, BinaryIO]:
     """The tags, and a stream at the start of the pixel data's value. pydicom would inflate a deflated file whole,
     however large it turns out to be, so here it is inflated only as far as `pixel_bytes` ask."""
-    # pydicom's warnings quote tag values, which may identify the patient.
-    with warnings.catch_warnings(action="ignore"):
+    with quietly():
         file.seek(0)
         read_preamble(file, force=True)
         meta = FileMetaDataset(read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2))

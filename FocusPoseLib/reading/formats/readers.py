@@ -1,6 +1,5 @@
 """Any supported file to a header and grey frames, or to one line that says why not."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
@@ -16,6 +15,7 @@ from FocusPoseLib.reading.formats.grey import Decoder, grey_frames
 from FocusPoseLib.reading.formats.kinds import Format, format_of
 from FocusPoseLib.reading.header import Header
 from FocusPoseLib.reading.limits import check_size
+from FocusPoseLib.reading.quiet import quietly
 
 _READERS = {Format.DICOM: dicom, Format.VIDEO: video, Format.PICTURE: picture, Format.VOLUME: volume}
 
@@ -76,7 +76,7 @@ def _reader_for(path: Path) -> ModuleType:
 def _plain_errors(path: Path) -> Iterator[None]:
     """Decoders fail in many ways on a damaged file, in words that quote its folder or tags: none are passed on."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with quietly():
             yield
     except (InputError, MemoryError):
         raise
