@@ -14,6 +14,7 @@ PHASE_OF = {"ed": 0.0, "es": SYSTOLE_PHASE}
 SHORTEST_BEAT_MS = 270  # 220 a minute
 _BEAT_PROMINENCE = 0.4  # of the cavity's swing; the atrial kick and noise stay below it
 _FULL_AT_CLIP_START = 0.8  # of the swing: a cavity this large in the first frames counts as end-diastole
+_WHOLE_SYSTOLE_MS = 330, 450  # at rest; any longer, and the video has been slowed down
 _SHORTEST_SYSTOLE_MS = 150  # below that of the fastest adult heart
 _FEWEST_TO_SMOOTH = 8  # frames
 _LEAST_SWING = 0.035  # of the cavity's area: the tracing of a frozen frame varies less
@@ -155,7 +156,10 @@ class CavityCurve:
         later = [self.area[beat.diastole] for beat in self.emptyings[1:]]
         if self._period and later and self.area[0] >= min(later) - _TURN / 2 * emptied[-1]:
             return True
-        return bool(steps[0] < _SLOW_START * steps.max() and self._is_systole(systole, emptied[-1]))
+        # Few frames hide the slow start, but an emptying that lasts a whole systole cannot have begun much earlier.
+        lasts_ms = 0 if self.times_ms is None or later else self.times_ms[systole] - self.times_ms[0]
+        is_from_start = steps[0] < _SLOW_START * steps.max() or _WHOLE_SYSTOLE_MS[0] <= lasts_ms <= _WHOLE_SYSTOLE_MS[1]
+        return bool(is_from_start and self._is_systole(systole, emptied[-1]))
 
     def _is_systole(self, frame: int, stroke: float) -> bool:
         area, steps = self.area, np.abs(np.diff(self.area))

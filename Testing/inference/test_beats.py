@@ -138,3 +138,9 @@ def test_a_long_clip_is_traced_only_where_it_is_measured(heart, models, monkeypa
     assert set(plain.frame_beats) == {-1, 0, 1} and not plain.is_traced(50)
     assert set(late.frame_beats) == {-1, 4} and not late.is_traced(50)
     assert all(each.is_traced(frame) for each in (plain, late) for frame in np.flatnonzero(each.frame_beats >= 0))
+
+
+@pytest.mark.parametrize(("start", "is_measured"), [(0, True), (2, False), (4, False)])
+def test_a_few_frames_give_end_diastole_if_they_last_a_whole_systole(heart, start, is_measured):
+    timing = timing_of(heart, np.arange(start, SYSTOLE + 1, 2), frame_ms=86.0)
+    assert (timing.diastole, timing.withheld is None) == (0, is_measured)

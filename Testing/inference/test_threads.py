@@ -52,4 +52,5 @@ def test_the_quick_network_traces_as_the_stored_one_does(sample, models):
     with torch.inference_mode():
         stored = models.joint.trace(models.joint.encode(torch.from_numpy(picture[None])), torch.tensor([0]))
     quick = models.trace(models.encode([picture]), "A4C")
-    assert np.mean((stored.contours.argmax(dim=1) == quick.contours.argmax(dim=1)).numpy()) > 0.998
+    is_same = (stored.contours.argmax(dim=1) == quick.contours.argmax(dim=1))[0, ::2, ::2].numpy()
+    assert np.mean(is_same[picture > 0]) > 0.998

@@ -75,18 +75,18 @@ def test_the_joint_network_comes_back_from_its_folder_and_traces_by_the_view_it_
     torch.manual_seed(0)
     network, image = JointNetwork().half().float().eval(), torch.randint(255, (1, PIXELS, PIXELS), dtype=torch.uint8)
     save_weights(network, tmp_path, "joint", {"architecture": network.architecture})
-    models = Models(tmp_path)
-    encoding = models.encode(image.numpy())
-    four, three = (models.trace(encoding, view) for view in ("A4C", "A3C"))
+    loaded = Models(tmp_path).joint
     with torch.inference_mode():
-        before = network(image, torch.tensor([0]))[1].contours
+        encoding = loaded.encode(image)
+        four, three = (loaded.trace(encoding, torch.tensor([loaded.views.index(view)])) for view in ("A4C", "A3C"))
+        before = network.trace(network.encode(image), torch.tensor([0])).contours
     assert (four.contours - before).abs().max() < 0.1 * (four.contours - three.contours).abs().max()
     assert four.contours.shape[-2:] == (256, 256) and four.landmarks is not None and encoding.contraction is not None
 
 
 def test_a_rough_tracing_is_the_fine_one_at_half_the_size():
-    models = Models()
-    encoding = models.encode(np.random.default_rng(0).integers(255, size=(2, PIXELS, PIXELS)))
-    fine, rough = (models.trace(encoding, "A4C", rough) for rough in (False, True))
+    network, images = Models().joint, np.random.default_rng(0).integers(255, size=(2, PIXELS, PIXELS))
+    encoding = network.encode(torch.from_numpy(images))
+    fine, rough = (network.trace(encoding, torch.tensor([0, 0]), rough) for rough in (False, True))
     assert torch.allclose(rough.contours, torch.nn.functional.avg_pool2d(fine.contours, 2), atol=1e-3)
     assert torch.equal(rough.cells, fine.cells)

@@ -48,7 +48,7 @@ def test_the_networks_put_out_what_they_did(old_models):
     stored = [sitk.ReadImage(FORMAT_1 / f"output/cines/{view}.nrrd") for view in ("A4C", "PLAX")]
     images = torch.from_numpy(np.stack([sitk.GetArrayFromImage(image)[0, :128, 36:164] for image in stored]))
     joint, views, own = old_models.joint, torch.tensor([0, 2]), torch.tensor([0, 1])
-    encoding, tracing = joint(images, views)
+    tracing = joint.trace(encoding := joint.encode(images), views)
     planes = joint.place(tracing, views)
     unzoomed = planes.rotation, planes.translation, torch.ones(2)
     distances, spreads = joint.crossings(tracing.cells, views, unzoomed, own, 1 - own)
