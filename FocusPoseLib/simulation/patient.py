@@ -55,6 +55,7 @@ class Disease:
     effusion_mm: float = 0.0
     ejection_fraction: float = 0.6
     akinesia: float = 0.0
+    balloons: bool = False  # then the akinetic region is the whole apical half
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> Disease:
@@ -101,6 +102,17 @@ class Disease:
             akinesia=0.0,
         )
 
+    def ballooning(self, rng: np.random.Generator) -> Disease:
+        """Takotsubo: a wide, still apex over a vigorous base, whose short axis is then the smaller one."""
+        return replace(
+            self,
+            lv_width=rng.uniform(0.8, 1.0),
+            apex_width=rng.uniform(1.25, 1.7),
+            ejection_fraction=rng.uniform(0.65, 0.85),
+            akinesia=1.0,
+            balloons=True,
+        )
+
     def overloaded(self, rng: np.random.Generator) -> Disease:
         """A right heart that dwarfs the left, as in a large embolism. In a mirror it looks much like a normal one."""
         return replace(
@@ -142,6 +154,8 @@ class Patient:
         self._warp, stretch = self._reshaping(rng, modes)
         self._set_frame(stretch, heart.apex)
         self.scar = (unit(rng.normal(size=3) - (0, 0, 0.7)) * (24, 24, 38)).astype(np.float32)
+        if disease.balloons:
+            self.scar = (heart.apex * 0.75).astype(np.float32)
         self._long_axis_share = rng.uniform(0.2, 0.33)
         self._outer_share = rng.uniform(0.08, 0.17)
         self.surroundings_seed = int(rng.integers(2**31))
@@ -212,7 +226,8 @@ class Patient:
         tapered = muscle * np.clip((material[..., 2] - np.float32(self.heart.apex[2] - 8)) / 32, 0.25, 1)
         inward = np.float32(disease.hypertrophy_mm / 2)
         if real_inward is None:
-            working = 1 - np.float32(disease.akinesia) * near(self.scar, 28) if disease.akinesia else 1
+            scar_mm = 42 if disease.balloons else 28
+            working = 1 - np.float32(disease.akinesia) * near(self.scar, scar_mm) if disease.akinesia else 1
             inward = inward + np.float32(self._thickening_mm * squeeze) * working
             below_base = np.float32(self.heart.mitral.centre[2]) - material[..., 2]
             inward = np.minimum(inward, 6 + np.maximum(below_base, 0) / 4)  # the base stays open

@@ -19,10 +19,10 @@ from FocusPoseLib.networks.precision import forward_mixed
 from FocusPoseLib.training.examples import PoseTruth
 from FocusPoseLib.training.feed import Batch, Supply, batch_factor
 from FocusPoseLib.training.framing import framed_on_canvas, framed_to_scale, points_of
-from FocusPoseLib.training.styles import restyle, with_texture_of
+from FocusPoseLib.training.styles import restyle, with_clutter_of, with_texture_of
 
 JOINT_EXAMS, TRIPLET_EXAMS = 4, 6  # in a batch on a CPU
-REAL_TEXTURE_SHARE = 0.2
+REAL_TEXTURE_SHARE, REAL_CLUTTER_SHARE = 0.2, 0.25
 HEATMAP_SIGMA_MM = 6.0
 LANDMARK_SIGMA_MM = 2.5
 _DICE = DiceLoss(include_background=False, reduction="none", smooth_nr=30, smooth_dr=30)
@@ -145,7 +145,8 @@ def joint_batch(
     image, rendered = batch["image"], len(parts[0]["view"])
     if real:
         donors = image[torch.randint(rendered, len(image), (rendered,), device=device)]
-        image = torch.cat([with_texture_of(image[:rendered], donors, REAL_TEXTURE_SHARE), image[rendered:]])
+        textured = with_texture_of(image[:rendered], donors, REAL_TEXTURE_SHARE)
+        image = torch.cat([with_clutter_of(textured, donors, REAL_CLUTTER_SHARE), image[rendered:]])
     return batch | {"image": restyle(image, batch["sector"], fineness=0.5)[:, 0]}, pairs
 
 

@@ -96,6 +96,13 @@ def with_texture_of(grey: Tensor, real: Tensor, share: float) -> Tensor:
     return torch.where(draws.chance(share), _blurred(grey, 0.4 * sigma, 0.6 * sigma) * texture, grey)
 
 
+def with_clutter_of(grey: Tensor, real: Tensor, share: float) -> Tensor:
+    """Lays patches of a real picture, on its side, faintly over a share of the pictures, as reverberation does."""
+    draws = Draws(grey)
+    patches = (draws.field(5, grey.shape[2:]) + 0.3).clamp(0, 1)
+    return grey + (1 - grey) * real.mT * patches * draws.sometimes(share, 0.15, 0.6)
+
+
 def restyle(grey: Tensor, sector: Tensor, fineness: float = 1.0) -> Tensor:
     """From greys of 0 to 1 to greys of 0 to 255. `fineness` is the pixels' density beside the joint network's."""
     draws, shape = Draws(grey), grey.shape[2:]
