@@ -1,14 +1,14 @@
 """How the surface model's weights run through the beat.
 
-The heart's unknowns are its shape, its motion to end-systole, and how the main modes of motion depart from the usual
-timing at a few phases between. End-diastole and end-systole do not depend on those departures.
+The heart's unknowns are its shape, its motion to end-systole, how the main modes of motion depart from the usual
+timing at a few phases between, and its size. End-diastole and end-systole do not depend on those departures.
 """
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
-from FocusPoseLib.anatomy.surface_model import MOTION_MODES, SHAPE_MODES
+from FocusPoseLib.anatomy.surface_model import MOTION_MODES, SHAPE_MODES, SurfaceModel
 
 MODES = SHAPE_MODES + MOTION_MODES
 TIMED_MODES = 6
@@ -17,7 +17,8 @@ TIMING_SD = 0.25  # of a mode's own; about how far a stiff or a racing heart is 
 _KNOTS = np.array([0, 0.13, 0.27, SYSTOLE_PHASE, 0.52, 0.68, 0.85, 1])
 _EMPTIED = np.array([0, 0.4, 0.85, 1, 0.74, 0.34, 0.2, 0])
 _BETWEEN = np.flatnonzero((_EMPTIED > 0) & (_EMPTIED < 1))
-HEART_UNKNOWNS = MODES + len(_BETWEEN) * TIMED_MODES
+SIZE = MODES + len(_BETWEEN) * TIMED_MODES
+HEART_UNKNOWNS = SIZE + 1
 
 _STEPS = np.linspace(0, 1, 201)
 _COURSES = np.column_stack(
@@ -38,7 +39,7 @@ def courses(phases: np.ndarray) -> np.ndarray:
 def motion_weights(unknowns: np.ndarray, course: np.ndarray) -> np.ndarray:
     """(phase, MOTION_MODES)."""
     motion = course[:, :1] * unknowns[SHAPE_MODES:MODES]
-    motion[:, :TIMED_MODES] += course[:, 1:] @ unknowns[MODES:HEART_UNKNOWNS].reshape(-1, TIMED_MODES)
+    motion[:, :TIMED_MODES] += course[:, 1:] @ unknowns[MODES:SIZE].reshape(-1, TIMED_MODES)
     return motion
 
 
@@ -48,8 +49,14 @@ def mode_weights(unknowns: np.ndarray, course: np.ndarray) -> np.ndarray:
     return np.hstack([shape, motion_weights(unknowns, course)])
 
 
-def by_unknowns(by_mode: np.ndarray, course: np.ndarray) -> np.ndarray:
-    """Slopes (n, MODES), each at its own phase, as slopes (n, HEART_UNKNOWNS)."""
+def size_of(model: SurfaceModel, unknowns: np.ndarray) -> float:
+    """The heart frame's millimetres for each of the model's."""
+    return float(np.exp(model.size_sd * unknowns[SIZE]))
+
+
+def by_unknowns(by_mode: np.ndarray, course: np.ndarray, by_size: np.ndarray | float) -> np.ndarray:
+    """Slopes (n, MODES), each at its own phase, and those by the size's unknown, as slopes (n, HEART_UNKNOWNS)."""
     motion, course = by_mode[:, SHAPE_MODES:], course.astype(by_mode.dtype)
-    departures = course[:, 1:, None] * motion[:, None, :TIMED_MODES]
-    return np.hstack([by_mode[:, :SHAPE_MODES], motion * course[:, :1], departures.reshape(-1, HEART_UNKNOWNS - MODES)])
+    departures = (course[:, 1:, None] * motion[:, None, :TIMED_MODES]).reshape(-1, SIZE - MODES)
+    by_size = np.full(len(by_mode), by_size, by_mode.dtype)
+    return np.column_stack([by_mode[:, :SHAPE_MODES], motion * course[:, :1], departures, by_size])

@@ -19,6 +19,9 @@ LOW = np.array([-100.0, -75.0, -75.0])
 SHAPE = (33, 28, 38)  # x, y, z
 BAND_MM = 20.0  # further outside the mean surface, no modes are kept
 SHAPE_MODES, MOTION_MODES = 80, 24
+# Of the logarithm of a factor on the whole heart. Linear modes reach only so far, and real scans often show a heart
+# that is much smaller than those of CT and MRI. Without it, their planes are tilted off the axis to explain that.
+SIZE_SD = 0.1
 NO_LANDMARKS = LandmarkModel({})  # they are learned from the finished surfaces
 NEAREST_RIDGE = 20.0  # square millimetres; large, since neighbouring entries err together
 _CORNERS = np.array(list(product((0, 1), repeat=3)))
@@ -56,6 +59,7 @@ class SurfaceModel:
     rows: np.ndarray  # each entry's row of `modes`; row 0, for entries outside the band, is zero
     modes: np.ndarray  # scaled to one SD
     landmarks: LandmarkModel = NO_LANDMARKS
+    size_sd: float = SIZE_SD
 
     def field(self, weights: np.ndarray) -> np.ndarray:
         return self.mean + (self.modes[:, : len(weights)] @ weights.astype(np.float32))[self.rows]

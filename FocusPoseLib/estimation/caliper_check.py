@@ -28,7 +28,8 @@ def why_no_diameter(placement: Placement) -> str | None:
     others = {view_of(clip) for clip in fit.measured} - {"PLAX"}
     if plax is None or plax.calipers is None or len(others) < FEWEST_OTHER_VIEWS:
         return None
-    ends = fit.solution.poses["PLAX"].apply(plax.grid.to_mm(plax.calipers[plax.frame, 1:3]) * fit.scales["PLAX"])
+    pose, scale = fit.in_model("PLAX")
+    ends = pose.apply(plax.grid.to_mm(plax.calipers[plax.frame, 1:3]) * scale)
     field, direction = fit.field(), unit((ends[1] - ends[0]) * (1, 1, 0) + 1e-9)
     sideways = _across(field, ends.mean(axis=0) * (0, 0, 1), np.cross(direction, (0, 0, 1)))
     if np.isnan(sideways).any():

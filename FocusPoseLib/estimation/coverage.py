@@ -33,9 +33,9 @@ class Coverage:
         return any(all(self._shows(clip, surface) for surface in surfaces) for clip in self.fit.measured)
 
     def reaches(self, surface: Surface, places: np.ndarray) -> np.ndarray:
-        """For each place (n, 3) of the heart frame, whether that border is traced near it."""
+        """For each place (n, 3) of the model, whether that border is traced near it."""
         reached = np.zeros(len(places), bool)
         for clip in self.fit.measured:
-            points = self.fit.solution.poses[clip].apply(self.fit.borders[clip].points[self._near(clip, surface)])
+            points = self.fit.borders_in_model(clip, self._near(clip, surface))
             reached |= (np.linalg.norm(places[:, None] - points, axis=-1) < SEGMENT_REACH_MM).any(axis=1)
         return reached

@@ -80,6 +80,7 @@ _ROWS = (
     Figure("circumferential_strain_percent", CURVE, "Circumferential strain", "%", needs_scale=False, digits=1),
     Figure("motion_mm", SEGMENT, "Inward motion", "mm", needs_scale=True, digits=1),
     Figure("motion_percent", SEGMENT, "Inward motion, of the LV's radius", "%", needs_scale=False),
+    Figure("relative_motion_percent", SEGMENT, "Motion beyond its usual share", "%", needs_scale=False),
     Figure("thickening_percent", SEGMENT, "Wall thickening", "%", needs_scale=False),
     Figure("thickness_mm", SEGMENT, "Wall thickness", "mm", needs_scale=True, digits=1),
 )

@@ -9,7 +9,15 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from FocusPoseLib.anatomy.landmark_model import curve_of
-from FocusPoseLib.anatomy.motion import HEART_UNKNOWNS, MODES, by_unknowns, courses, mode_weights, motion_weights
+from FocusPoseLib.anatomy.motion import (
+    HEART_UNKNOWNS,
+    MODES,
+    by_unknowns,
+    courses,
+    mode_weights,
+    motion_weights,
+    size_of,
+)
 from FocusPoseLib.anatomy.surface_model import SHAPE_MODES, SurfaceModel, neighbours
 from FocusPoseLib.estimation.borders import Borders
 from FocusPoseLib.estimation.clip_evidence import ClipEvidence
@@ -102,7 +110,9 @@ class BorderTerms:
         model, borders, clips = self._model, self._borders, self._clips
         arms, factors = state.arms(clips, borders.points)
         rotations, phases = state.rotations[clips], borders.phases + state.delays[clips] * ~borders.by_hand
-        entries, shares, slopes = neighbours(np.einsum("ni,nij->nj", arms, rotations), borders.surfaces)
+        size = size_of(model, state.heart)
+        entries, shares, slopes = neighbours(np.einsum("ni,nij->nj", arms, rotations) / size, borders.surfaces)
+        shares *= size
         course, modes = courses(phases), model.modes[model.rows[entries]]
         weights = mode_weights(state.heart, course).astype(np.float32)
         around = model.mean[entries] + (modes @ weights[..., None])[..., 0]
@@ -113,9 +123,10 @@ class BorderTerms:
         by_delay = (by_mode[:, SHAPE_MODES:] * motion_weights(state.heart, rate)).sum(axis=1) * ~borders.by_hand
         # In the image's own millimetres, or shrinking an image would pass for fitting it.
         by_scale = (normals * arms)[:, :2].sum(axis=1) - distances
+        by_size = model.size_sd * (distances - (normals * arms).sum(axis=1))
         by_clip = np.column_stack([np.cross(normals, arms), -normals * factors, by_scale, by_delay])
         spreads = self._spreads * factors[:, 0]
-        jacobian = np.hstack([by_unknowns(by_mode, course), by_clip], dtype=np.float32)
+        jacobian = np.hstack([by_unknowns(by_mode, course, by_size), by_clip], dtype=np.float32)
         jacobian /= spreads[:, None]
         residuals = distances / spreads
         inlying = _inlying(residuals**2, np.where(borders.by_hand, HAND_OUTLIER_SPREADS, OUTLIER_SPREADS), slack)
@@ -126,6 +137,7 @@ class LandmarkTerms:
     """A landmark is where its image cuts a curve of the heart, so it lies somewhere along that curve."""
 
     def __init__(self, model: SurfaceModel, evidence: Sequence[ClipEvidence]):
+        self._model = model
         seen = [(index, landmark) for index, each in enumerate(evidence) for landmark in each.landmarks]
         self._clips, landmarks = np.array([index for index, _ in seen], int), [landmark for _, landmark in seen]
         self._points = np.array([each.point for each in landmarks]).reshape(-1, 2)
@@ -153,7 +165,8 @@ class LandmarkTerms:
         clips, count = self._clips, np.arange(len(self._clips))
         (arms, factors), rotations = state.arms(clips, self._points), state.rotations[clips]
         moves = mode_weights(state.heart, self._course) @ self._modes.reshape(-1, MODES).T
-        starts = (self._mean + moves.reshape(len(clips), *self._mean.shape)) @ rotations.swapaxes(1, 2)
+        size = size_of(self._model, state.heart)
+        starts = size * (self._mean + moves.reshape(len(clips), *self._mean.shape)) @ rotations.swapaxes(1, 2)
         spans, offsets = starts[:, self._following] - starts, arms[:, None] - starts
         lengths = (spans**2).sum(axis=2) + 1e-9
         along = ((offsets * spans).sum(axis=2) / lengths).clip(0, 1)
@@ -165,12 +178,16 @@ class LandmarkTerms:
         covariances = self._covariances + SLIDE_MM**2 * tangents[:, :, None] * tangents[:, None]
         factor = np.linalg.inv(np.linalg.cholesky(covariances))
         modes = (1 - share) * self._modes[nearest] + share * self._modes[self._following[nearest]]
-        by_mode = -(factor @ rotations @ modes).reshape(-1, MODES)
+        by_mode = -size * (factor @ rotations @ modes).reshape(-1, MODES)
+        by_size = -self._model.size_sd * (factor @ (arms - miss)[..., None]).ravel()
         by_clip = np.zeros((len(clips), 3, CLIP_UNKNOWNS))
         by_clip[..., :3], by_clip[..., 3:6] = cross_matrices(arms - miss), -np.eye(3) * factors[:, None]
         by_clip[:, :2, SCALE] = arms[:, :2]
         jacobian = np.hstack(
-            [by_unknowns(by_mode, self._course.repeat(3, axis=0)), (factor @ by_clip).reshape(-1, CLIP_UNKNOWNS)]
+            [
+                by_unknowns(by_mode, self._course.repeat(3, axis=0), by_size),
+                (factor @ by_clip).reshape(-1, CLIP_UNKNOWNS),
+            ]
         )
         residuals = (factor @ miss[..., None])[..., 0]
         reach = np.where(self._by_hand, HAND_OUTLIER_SPREADS, LANDMARK_OUTLIER_SPREADS)

@@ -80,16 +80,19 @@ class FittedFigures:
         """At end-diastole, then at end-systole if there is one."""
         return self.heart.wall([0, SYSTOLE][: 1 + self.fit.has_systole])
 
-    def _carried(self, measure: Sloped, index: int) -> np.ndarray:
-        """The value, followed by its slopes by the fit's unknowns, so that sums of figures carry their slopes along."""
-        return np.append(measure[0], self.fit.slopes(self.phases[index], measure[1]))
+    def volumes_ml(self, surface: Surface) -> np.ndarray:
+        """Through the beat. `heart` and `key_wall` are in the model's own millimetres, and this is not."""
+        return self.heart.volumes_ml(surface) * self.fit.size**3
+
+    def _carried(self, measure: Sloped, index: int, dimension: int) -> np.ndarray:
+        return self.fit.sized(*measure, self.phases[index], dimension)
 
     def _volume(self, surface: Surface, index: int) -> np.ndarray:
-        return self._carried(self.heart.volume(surface, index), index)
+        return self._carried(self.heart.volume(surface, index), index, 3)
 
     def _length(self, edges: np.ndarray, index: int) -> np.ndarray:
         wall, at = self.key_wall, int(index > 0)
-        return self._carried(self.heart.length(edges, index, wall.inner[at], wall.rays[at]), index)
+        return self._carried(self.heart.length(edges, index, wall.inner[at], wall.rays[at]), index, 1)
 
     @cached_property
     def _figures(self) -> dict[str, np.ndarray]:
@@ -103,11 +106,11 @@ class FittedFigures:
         for name, edges in (("gls_percent", LONGITUDINAL), ("gcs_percent", CIRCUMFERENTIAL)):
             rest = self._length(edges, 0)
             figures[name] = 100 * _ratio(self._length(edges, SYSTOLE) - rest, rest)
-        rest, moved = (self._carried(heart.mitral_descent(index), index) for index in (0, SYSTOLE))
+        rest, moved = (self._carried(heart.mitral_descent(index), index, 1) for index in (0, SYSTOLE))
         figures["mapse_mm"] = moved - rest
         for name, surface in (("la_volume_ml", Surface.LA), ("ra_volume_ml", Surface.RA)):
             figures[name] = self._volume(surface, int(heart.volumes_ml(surface).argmax()))
-        rest, moved = (self._carried(heart.rv_area(index), index) for index in (0, SYSTOLE))
+        rest, moved = (self._carried(heart.rv_area(index), index, 2) for index in (0, SYSTOLE))
         return figures | {"rv_fac_percent": 100 * _ratio(rest - moved, rest)}
 
     @cached_property
@@ -115,7 +118,7 @@ class FittedFigures:
         """Each figure with its own SD."""
         measures = {name: (float(each[0]), float(self.fit.spread(each[1:]))) for name, each in self._figures.items()}
         if self._hinges:
-            measures["tapse_mm"] = tapse_mm(self.fit, self.heart.curve("apex")[0, 0], self._hinges)
+            measures["tapse_mm"] = tapse_mm(self.fit, self.fit.size * self.heart.curve("apex")[0, 0], self._hinges)
         return measures
 
     def _margin(self, name: str) -> float:

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
-from FocusPoseLib.anatomy.motion import MODES, by_unknowns, courses, mode_weights
+from FocusPoseLib.anatomy.motion import by_unknowns, courses, mode_weights, size_of
 from FocusPoseLib.anatomy.surface_model import SHAPE_MODES, STEP_MM, Surface, SurfaceModel
 from FocusPoseLib.estimation.borders import Borders
+from FocusPoseLib.geometry.pose import Pose
 from FocusPoseLib.geometry.solver import Solution
 
 COUNTS = 0.5  # the trust from which a clip is said to be measured
@@ -55,13 +56,27 @@ class HeartFit:
     def weights(self, phase: float) -> np.ndarray:
         return mode_weights(self.unknowns, courses(np.array([phase * self.has_systole])))[0]
 
+    @property
+    def size(self) -> float:
+        return size_of(self.model, self.unknowns)
+
+    def in_model(self, clip: str) -> tuple[Pose, float]:
+        """A clip's pose in the model's own millimetres, and the factor from its record's to those."""
+        pose = self.solution.poses[clip]
+        return Pose(pose.rotation, pose.translation / self.size), self.scales[clip] / self.size
+
+    def borders_in_model(self, clip: str, chosen: np.ndarray) -> np.ndarray:
+        return self.solution.poses[clip].apply(self.borders[clip].points[chosen]) / self.size
+
     def field(self, phase: float = 0.0) -> np.ndarray:
+        """In the model's own millimetres."""
         return self.model.field(self.weights(phase))
 
-    def slopes(self, phase: float, by_mode: np.ndarray) -> np.ndarray:
-        """From a figure's slopes (..., MODES) by the weights at a phase, to its slopes by the unknowns."""
-        flat = np.reshape(by_mode, (-1, MODES))
-        return by_unknowns(flat, courses(np.full(len(flat), phase))).reshape(*np.shape(by_mode)[:-1], -1)
+    def sized(self, value: float, by_mode: np.ndarray, phase: float, dimension: int) -> np.ndarray:
+        """From a length, area or volume of the model and its slopes by the weights at a phase, to that of this heart
+        followed by its slopes by the unknowns. Sums of such figures carry their slopes along."""
+        slopes = by_unknowns(by_mode[None], courses(np.array([phase])), dimension * self.model.size_sd * value)
+        return np.append(value, slopes) * self.size**dimension
 
     def spread(self, slopes: np.ndarray) -> np.ndarray:
         return np.sqrt(((slopes @ self.covariance) * slopes).sum(axis=-1))
@@ -91,6 +106,6 @@ class HeartFit:
         for phase in (0, SYSTOLE_PHASE):
             inside = (0.5 - self.field(phase)[: len(rows)] / STEP_MM).clip(0, 1)
             slopes = -self.model.modes[rows[(inside > 0) & (inside < 1)]].sum(axis=0) / STEP_MM
-            volumes.append((max(inside.sum(), 1), self.slopes(phase * self.has_systole, slopes)))
-        (edv, by_edv), (esv, by_esv) = volumes
+            volumes.append(self.sized(max(inside.sum(), 1), slopes, phase * self.has_systole, 3))
+        (edv, by_edv), (esv, by_esv) = ((each[0], each[1:]) for each in volumes)
         return float(max(self.spread(by_edv) * is_calibrated, self.spread(by_esv - esv / edv * by_edv)) / edv)

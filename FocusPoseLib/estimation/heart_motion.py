@@ -12,6 +12,7 @@ from FocusPoseLib.anatomy.lv_wall import (
 )
 from FocusPoseLib.anatomy.meshes import enclosing, follow, sphere, wrap
 from FocusPoseLib.anatomy.surface_model import Surface
+from FocusPoseLib.anatomy.usual_motion import beyond_usual
 from FocusPoseLib.estimation.coverage import Coverage
 from FocusPoseLib.estimation.cycle import Cycle
 from FocusPoseLib.estimation.figures import reportable
@@ -21,6 +22,7 @@ from FocusPoseLib.estimation.whole_heart import Mesh, WholeHeart
 from FocusPoseLib.geometry.pose import Pose
 
 _OTHER_CHAMBERS = {"la": Surface.LA, "rv": Surface.RV, "ra": Surface.RA}
+_MOTIONS = ("motion_mm", "motion_percent", "relative_motion_percent")
 _CURVE_FIGURES = {  # a curve is given only if its figure is
     "lv_ml": "esv_ml",
     "la_ml": "la_volume_ml",
@@ -34,7 +36,7 @@ _CURVE_FIGURES = {  # a curve is given only if its figure is
 
 def _mesh(figures: FittedFigures, surface: Surface, vertices: np.ndarray, faces: np.ndarray, to_ras: Pose) -> Mesh:
     volumes = figures.heart.volumes_ml(surface)[: len(vertices)]
-    return Mesh.rounded(to_ras.apply(enclosing(vertices, faces, volumes)), faces)
+    return Mesh.rounded(to_ras.apply(figures.fit.size * enclosing(vertices, faces, volumes)), faces)
 
 
 def lv_at_rest(figures: FittedFigures, to_ras: Pose) -> tuple[np.ndarray, np.ndarray]:
@@ -62,7 +64,7 @@ def _meshes(figures: FittedFigures, wall: Wall, to_ras: Pose) -> dict[str, Mesh]
 
 def _curves(figures: FittedFigures, wall: Wall) -> dict[str, np.ndarray]:
     chambers = {"lv": Surface.LV_INNER} | _OTHER_CHAMBERS
-    curves = {f"{name}_ml": figures.heart.volumes_ml(surface) for name, surface in chambers.items()}
+    curves = {f"{name}_ml": figures.volumes_ml(surface) for name, surface in chambers.items()}
     curves["lv_of_edv_percent"] = 100 * curves["lv_ml"] / max(curves["lv_ml"][0], 1e-3)
     curves["longitudinal_strain_percent"] = wall.strain_percent(LONGITUDINAL)
     curves["circumferential_strain_percent"] = wall.strain_percent(CIRCUMFERENTIAL)
@@ -79,9 +81,12 @@ def _segments(figures: FittedFigures) -> tuple[dict[str, np.ndarray], np.ndarray
     inner = seen(Surface.LV_INNER, False)
     masks = {"thickness_mm": inner & seen(Surface.LV_OUTER, False)}
     if beats:
-        masks["motion_mm"] = masks["motion_percent"] = inner & seen(Surface.LV_INNER, True)
+        masks |= dict.fromkeys(_MOTIONS, inner & seen(Surface.LV_INNER, True))
         masks["thickening_percent"] = masks["thickness_mm"] & masks["motion_mm"] & seen(Surface.LV_OUTER, True)
-    values = (wall_as_traced(figures) if beats else wall).segment_figures()
+    wall, size = wall_as_traced(figures) if beats else wall, figures.fit.size
+    values = Wall(size * wall.inner, size * wall.outer, wall.rays).segment_figures()
+    if beats:
+        values["relative_motion_percent"] = beyond_usual(values["motion_percent"], masks["motion_percent"])
     return {name: np.where(mask, values[name], np.nan) for name, mask in masks.items() if mask.any()}, inner
 
 

@@ -40,7 +40,7 @@ def _further_out_mm(figures: FittedFigures, surface: Surface, vertices: np.ndarr
     for clip, borders in fit.borders.items():
         if not len(own := borders[borders.surfaces == surface]):
             continue
-        points, contraction = fit.solution.poses[clip].apply(own.points), courses(own.phases)[:, :1]
+        points, contraction = fit.borders_in_model(clip, borders.surfaces == surface), courses(own.phases)[:, :1]
         misses = _outside_mm(figures.heart.fields[surface], points, own.phases)
         at_rest, in_systole = (bumps[cdist(points, each, "sqeuclidean").argmin(axis=1)] for each in vertices)
         still = at_rest + contraction * (in_systole - at_rest)

@@ -42,11 +42,8 @@ class Measurements:
     def section(self, view: str, phase: str) -> np.ndarray:
         """The fitted heart in that clip's plane, on the file's pixels."""
         fit, record = self._placement.fit, self._views[view]
-        cut = section(
-            fit.field(np.nan_to_num(record.place_in_beat(phase)[0])),
-            fit.solution.poses[view],
-            record.grid.scaled(fit.scales[view]),
-        )
+        pose, scale = fit.in_model(view)
+        cut = section(fit.field(np.nan_to_num(record.place_in_beat(phase)[0])), pose, record.grid.scaled(scale))
         return cut * (record.image > 0)
 
     def is_retraced(self, view: str) -> bool:
@@ -79,10 +76,9 @@ class Measurements:
             found |= {"apex": record.grid.to_pixels(axis[0])} if axis else {}
         if self.is_retraced(view):
             fit = self._placement.fit
-            cuts = landmarks_in_plane(
-                fit.model, fit.weights(np.nan_to_num(record.place_in_beat(phase)[0])), view, fit.solution.poses[view]
-            )
-            seen = {name: point / fit.scales[view] for name, point in cuts.items()}
+            pose, scale = fit.in_model(view)
+            cuts = landmarks_in_plane(fit.model, fit.weights(np.nan_to_num(record.place_in_beat(phase)[0])), view, pose)
+            seen = {name: point / scale for name, point in cuts.items()}
             inside = {name for name, point in seen.items() if beyond(record.outline, point) < 0}
             found = {name: record.grid.to_pixels(point) for name, point in seen.items() if name in inside}
         return found | dict(self._edits.landmarks.get((view, phase), {}))
@@ -179,7 +175,7 @@ class Measurements:
     def volume_curve(self) -> dict[str, list[float] | None] | None:
         if self._fitted is None or "ef_percent" not in self.intervals:
             return None
-        volumes = self._fitted.heart.volumes_ml(Surface.LV_INNER)
+        volumes = self._fitted.volumes_ml(Surface.LV_INNER)
         return {
             "phase": self._fitted.phases.tolist(),
             "volume_ml": volumes.tolist() if self.is_calibrated else None,
@@ -227,7 +223,7 @@ class Measurements:
         """The key phases whose volumes are far from the fitted LV's. Only other views can tell."""
         if self._fitted is None or set(self.measured_views) == set(self.simpson_views):
             return set()
-        volumes = self._fitted.heart.volumes_ml(Surface.LV_INNER)
+        volumes = self._fitted.volumes_ml(Surface.LV_INNER)
         fitted = dict(zip(KEY_PHASES, volumes[::SYSTOLE], strict=False))
         compared = fitted.keys() & self._disk_volumes.keys()
         return {phase for phase in compared if are_far_apart(self._disk_volumes[phase], fitted[phase], volumes[0])}

@@ -26,7 +26,7 @@ def fit_own_heart(views: Mapping[str, ViewRecord], edits: Edits, heart: OwnHeart
     alone = fit_heart(views, edits, surface_model())
     if not (alone.is_a_heart and any(views[clip].is_calibrated for clip in alone.measured)):
         return fit
-    shown, given = _cavity_ml(alone.field()), _cavity_ml(heart.field)
+    shown, given = _cavity_ml(alone.field()) * alone.size**3, _cavity_ml(heart.field)
     if abs(np.log(shown / given)) < max(np.log(MOST_SIZE_RATIO), MOST_SIZE_SDS * alone.cavity_doubt(True)):
         return fit
     return replace(

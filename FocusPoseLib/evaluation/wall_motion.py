@@ -15,7 +15,7 @@ from FocusPoseLib.simulation.patient import Disease, Patient
 
 AKINETIC_EXAMS = 30
 OTHERWISE_EF = 0.45, 0.7  # of the rest of the wall, so that the region stands out as an infarct's does
-LOCATED_BY = ("motion_percent", "thickening_percent")
+LOCATED_BY = ("relative_motion_percent", "motion_percent", "thickening_percent")
 
 
 class AkineticCohort(Cohort):

@@ -17,6 +17,7 @@ from FocusPoseLib.anatomy.lv_wall import (
     vertex_segments,
 )
 from FocusPoseLib.anatomy.surface_model import Surface, grid_points
+from FocusPoseLib.anatomy.usual_motion import beyond_usual
 from FocusPoseLib.geometry.pose import Pose, unit
 from FocusPoseLib.simulation.patient import Patient
 from FocusPoseLib.simulation.tissue import dress, inside
@@ -97,7 +98,10 @@ def true_figures(patient: Patient) -> dict[str, Any]:
         "mapse_mm": _descent(patient, _annulus(heart.mitral)),
         "tapse_mm": _descent(patient, _annulus(heart.tricuspid)[:1]),
     }
-    regional: dict[str, Any] = {"segments": wall.segment_figures()}
+    segments = wall.segment_figures()
+    regional: dict[str, Any] = {
+        "segments": segments | {"relative_motion_percent": beyond_usual(segments["motion_percent"])}
+    }
     if patient.disease.akinesia:
         apart = np.linalg.norm(wall.inner[0] - patient.locate(patient.scar[None], 0), axis=1)
         regional["akinetic_segment"] = int(vertex_segments()[np.where(vertex_segments(), apart, np.inf).argmin()])

@@ -13,7 +13,13 @@ from FocusPoseLib.estimation.whole_heart import WholeHeart
 
 Colour = tuple[int, ...]
 # Fixed, so that a colour means the same in every exam.
-SCALES = {"motion_mm": (0, 12), "motion_percent": (0, 45), "thickening_percent": (0, 80), "thickness_mm": (4, 16)}
+SCALES = {
+    "motion_mm": (0, 12),
+    "motion_percent": (0, 45),
+    "relative_motion_percent": (-15, 15),
+    "thickening_percent": (0, 80),
+    "thickness_mm": (4, 16),
+}
 RAMP = ((68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37))  # viridis, from low to high
 UNSEEN = (150, 150, 150)
 WALLS = {"anterior": 90, "septal": 180, "inferior": 270, "lateral": 0}  # by their direction in degrees

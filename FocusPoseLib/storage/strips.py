@@ -98,7 +98,11 @@ def turn_dial(result: Result, pair: Pair) -> np.ndarray | None:
     them, and each view's own landmarks are dots in its colour."""
     if (fit := result.measurements.fit) is None:
         return None
-    curves = {name: curve.at(fit.weights(0)) for name, curve in fit.model.landmarks.curves.items() if name != "apex"}
+    curves = {
+        name: fit.size * curve.at(fit.weights(0))
+        for name, curve in fit.model.landmarks.curves.items()
+        if name != "apex"
+    }
     picture = Image.new("RGB", DIAL.shape[::-1])
     draw = ImageDraw.Draw(picture)
     level = Pose(np.eye(3), np.array([0, 0, np.mean([curve[:, 2].mean() for curve in curves.values()])]))
