@@ -56,7 +56,9 @@ class OwnHeart:
                 spread_mm=min(TRACED_SPREAD_MM, curve.spread_mm) if is_traced.all() else curve.spread_mm,
             )
         mean = np.where(np.isnan(self.field), usual.field(self.likeness), self.field)
-        return SurfaceModel(mean, usual.rows, usual.modes @ change.astype(np.float32), LandmarkModel(curves), size_sd=0)
+        return SurfaceModel(
+            mean, usual.rows, usual.modes @ change.astype(np.float32), LandmarkModel(curves), is_known=True
+        )
 
     def _change_of_modes(self) -> np.ndarray:
         """From this heart's weights to the installed model's. Motion is as free as in any heart."""

@@ -59,7 +59,11 @@ class SurfaceModel:
     rows: np.ndarray  # each entry's row of `modes`; row 0, for entries outside the band, is zero
     modes: np.ndarray  # scaled to one SD
     landmarks: LandmarkModel = NO_LANDMARKS
-    size_sd: float = SIZE_SD
+    is_known: bool = False  # then the mean is the patient's own shape
+
+    @property
+    def size_sd(self) -> float:
+        return 0.0 if self.is_known else SIZE_SD
 
     def field(self, weights: np.ndarray) -> np.ndarray:
         return self.mean + (self.modes[:, : len(weights)] @ weights.astype(np.float32))[self.rows]

@@ -63,14 +63,14 @@ def restarted(fitter: Fitter, automatic: State) -> State:
     return fitter.from_afar(replace(state, log_scales=log_scales)) if is_restarted else automatic
 
 
-def automatic_state(views: Mapping[str, ViewRecord], model: SurfaceModel, is_known: bool) -> State:
+def automatic_state(views: Mapping[str, ViewRecord], model: SurfaceModel) -> State:
     """Remembered, since every edit starts from it."""
     states = _AUTOMATIC.setdefault(next(iter(views.values())), {})
-    key = (*views, *map(ref, views.values()), ref(model), is_known)
+    key = (*views, *map(ref, views.values()), ref(model))
     if key not in states:
         fitter = Fitter(views, Edits(), model)
         state = _first_state(fitter)
-        if is_known:
+        if model.is_known:
             state = _searched(fitter, fitter.step(state, FIRST_SLACKS[0]).state)
-        states[key] = fitter.from_afar(state, FIRST_SLACKS[1:] if is_known else FIRST_SLACKS)
+        states[key] = fitter.from_afar(state, FIRST_SLACKS[1:] if model.is_known else FIRST_SLACKS)
     return states[key]

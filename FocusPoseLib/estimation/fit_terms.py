@@ -32,6 +32,7 @@ MODEL_SPREADS_MM = np.array([0.5, 0.8, 0.8, 0.8, 0.8, 0.8])  # by surface: detai
 # By surface. The modes of motion follow the LV, and what they miss of the atria's filling would swell the shape.
 # The LA keeps more of its weight, since it also shows how far the mitral annulus descends.
 SYSTOLIC_DISCOUNTS = np.array([0, 0, 0.5, 0, 0.9, 0.9])
+KNOWN_SHAPE_SPREADS = 0.3, 1.8  # factors on MODEL_SPREADS_MM, at end-diastole and end-systole
 OUTLIER_SPREADS = 1.0  # a point this far off counts half
 HAND_OUTLIER_SPREADS = 8.0  # a person may mark what no shape of the model has, and that must not wrench the rest
 LANDMARK_WIDENING = 1.5  # most of what a landmark says is in the borders too
@@ -97,13 +98,17 @@ class BorderTerms:
     def __init__(self, model: SurfaceModel, evidence: Sequence[ClipEvidence]):
         self._model, self._borders = model, Borders.joined([each.borders for each in evidence])
         self._clips = np.repeat(np.arange(len(evidence)), [len(each.borders) for each in evidence])
-        self._spreads = np.hypot(self._borders.spreads_mm, MODEL_SPREADS_MM[self._borders.surfaces])
         worth = np.array([each.hand_worth for each in evidence])
         self._shares = self._borders.shares * np.where(
             self._borders.by_hand, worth[self._clips], CORRELATION_WIDENING**-2
         )
         contraction = courses(self._borders.phases)[:, 0].clip(0, 1)
         self._shares *= 1 - ~self._borders.by_hand * SYSTOLIC_DISCOUNTS[self._borders.surfaces] * contraction
+        misfit = MODEL_SPREADS_MM[self._borders.surfaces]
+        if model.is_known:  # exactly at end-diastole, from where it moves as any heart might
+            misfit = misfit * np.interp(contraction, (0, 1), KNOWN_SHAPE_SPREADS)
+            self._shares *= 1 + ~self._borders.by_hand * (1 - contraction) ** 2
+        self._spreads = np.hypot(self._borders.spreads_mm, misfit)
 
     def rows(self, state: State, slack: float) -> Rows:
         """`slack` widens what counts as no outlier, for a start that is far from every point."""
@@ -159,7 +164,7 @@ class LandmarkTerms:
             covariance[:2, :2] = each.covariance
             covariance += curves[name].spread_mm ** 2 * np.eye(3)
             covariance[2, 2] += SLIDE_MM**2 * (len(curves[name].mean) == 1)
-            covariance *= 1 if each.by_hand else LANDMARK_WIDENING**2
+            covariance *= 1 if each.by_hand or model.is_known else LANDMARK_WIDENING**2
 
     def rows(self, state: State, slack: float) -> Rows:
         clips, count = self._clips, np.arange(len(self._clips))

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from FocusPoseLib.anatomy.motion import HEART_UNKNOWNS
 from FocusPoseLib.anatomy.prior import usual_poses
@@ -25,6 +26,7 @@ from FocusPoseLib.inference.records import Edits, ViewRecord, calibration_of
 # Of the logarithm; a depth is typed to the half centimetre.
 SCALE_SDS = {"file": 0.002, "user": 0.03, "estimated": 0.15}
 PRIOR_WIDENING = 1.7  # beside the network's poses, which allow for the prior already
+DISAGREEMENT_SHARE = 0.5  # chosen on validation exams
 DELAY_SD = 0.03  # of a beat: about one frame
 FIRST_SLACKS = (4, 2, 1)  # one for each step; at first, every point is far from the mean shape
 MOST_STEPS = 6
@@ -205,7 +207,17 @@ class Fitter:
     def solution(self, state: State, covariance: np.ndarray) -> Solution:
         poses, scales = self.shown(state)
         factors = (scales[:, None] ** (0, 0, 0, 1, 1, 0)).ravel()
-        return Solution(poses, covariance[np.ix_(self.poses, self.poses)] * np.outer(factors, factors))
+        of_poses = covariance[np.ix_(self.poses, self.poses)] + self._disagreement(state)
+        return Solution(poses, of_poses * np.outer(factors, factors))
+
+    def _disagreement(self, state: State) -> np.ndarray:
+        """Where the contours put a view far from where the network saw it, one of them is wrong. That happens more on
+        unfamiliar pictures, which the covariance alone would not show."""
+        gaps = np.zeros((len(self.clips), 6))
+        for gap, each, rotation, origin in zip(gaps, self.evidence, state.rotations, state.origins, strict=True):
+            if belief := each.record.predicted:
+                gap[:] = Pose(rotation, origin).inverse().offset_from(belief.pose) * DISAGREEMENT_SHARE
+        return block_diag(*(np.outer(gap, gap) for gap in gaps * (1 - self.placed_by_hand)[:, None]))
 
 
 def hand_lines(lines: Mapping[Pair, np.ndarray | None], grids: Mapping[str, PixelGrid]) -> list[LineEvidence]:

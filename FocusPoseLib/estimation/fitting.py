@@ -82,9 +82,8 @@ def _finished(fitter: Fitter, last: Step) -> HeartFit:
     )
 
 
-def fit_heart(views: Mapping[str, ViewRecord], edits: Edits, model: SurfaceModel, is_known: bool = False) -> HeartFit:
-    """`is_known` says that the model's mean is the patient's own shape."""
-    fitter, state = Fitter(views, edits, model), automatic_state(views, model, is_known)
+def fit_heart(views: Mapping[str, ViewRecord], edits: Edits, model: SurfaceModel) -> HeartFit:
+    fitter, state = Fitter(views, edits, model), automatic_state(views, model)
     if any(each.hand_points for each in fitter.evidence):
         state = restarted(fitter, state)
     last = fitter.judged_and_settled(state)

@@ -22,7 +22,7 @@ def _cavity_ml(field: np.ndarray) -> float:
 
 def fit_own_heart(views: Mapping[str, ViewRecord], edits: Edits, heart: OwnHeart) -> HeartFit:
     """The fit keeps the heart's size whatever the clips show, so they are also fitted without it, to check that."""
-    fit = fit_heart(views, edits, heart.model, is_known=True)
+    fit = fit_heart(views, edits, heart.model)
     alone = fit_heart(views, edits, surface_model())
     if not (alone.is_a_heart and any(views[clip].is_calibrated for clip in alone.measured)):
         return fit

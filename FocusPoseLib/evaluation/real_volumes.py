@@ -83,7 +83,7 @@ def real_volume_tables(trial: Trial) -> Iterator[str]:
     folder, rng = trial.folder("volumes"), np.random.default_rng(0)
     planes = json.loads((folder / "planes.json").read_bytes())
     volumes = {name: EchoVolume.read(folder / f"{name}.nii.gz") for name in planes}
-    pairs: list[tuple[str, Errors, Errors, bool, bool]] = []
+    pairs: list[tuple[str, Errors, Errors, bool, bool, list[bool]]] = []
     windows = list(islice(cycle(WINDOWS), trial.count or PAIRS))
     for number, (name, standard) in enumerate(tqdm(windows, disable=None, leave=False), 1):
         volume, true = volumes[name], {view: freehand(planes[name][plane], rng) for view, plane in standard.items()}
@@ -97,21 +97,32 @@ def real_volume_tables(trial: Trial) -> Iterator[str]:
         ours, baseline = (
             pose_errors(poses, true, centres, next(iter(true))) for poses in (found if is_placed else mean, mean)
         )
-        pairs.append((name, ours, baseline, is_placed, bool(result and result.placement.misfits)))
+        (error,), bounds = ours.values(), [*result.placement.bounds.values()] if result and is_placed else [(0, 0)]
+        held = np.less_equal(error, bounds[0]).tolist()
+        pairs.append((name, ours, baseline, is_placed, bool(result and result.placement.misfits), held))
         if trial.sheets and result:
             with replacing(trial.sheets / f"{name}-{number}.png") as path:
                 ExamPictures(result).overview().save(path, compress_level=1)
     rows = []
     for name in (*dict(windows), "both"):
-        _, found_errors, baselines, placed, flagged = zip(
+        _, found_errors, baselines, placed, flagged, holds = zip(
             *(pair for pair in pairs if name in (pair[0], "both")), strict=True
         )
-        rows.append([name, "FocusPose", *summary(found_errors), share(placed), share(flagged)])
-        rows.append([name, "Mean pose", *summary(baselines), "", ""])
+        rows.append(
+            [
+                name,
+                "FocusPose",
+                *summary(found_errors),
+                share(placed),
+                share(flagged),
+                *map(share, zip(*holds, strict=True)),
+            ]
+        )
+        rows.append([name, "Mean pose", *summary(baselines), *[""] * 4])
     yield table(
         f"Pose error of {len(pairs)} freehand pairs cut from two real 3D volumes: A2C from A4C, and PSAX from PLAX. "
         f"Each plane is turned by SD {TURN_SD:g}°, tilted by SD {TILT_SD:g}° and rocked by SD {ROCK_SD:g}°. Views and "
         "scale are given, and that scale is itself good to about 15%.",
-        ["Volume", "Method", *SUMMARY, "Placed", "Flagged"],
+        ["Volume", "Method", *SUMMARY, "Placed", "Flagged", "Within the 90% bound: °", "mm"],
         rows,
     )
