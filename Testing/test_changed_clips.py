@@ -132,6 +132,10 @@ def test_a_plain_whole_clip_is_chosen_before_a_coloured_or_zoomed_one(models):
     result = analyse_sources("three", sources, models=models)
     assert result.views["PLAX"].file == "whole"
     assert "no colour flow" in result.passed_over["colour"]
+    with pytest.raises(InputError, match="colour Doppler"):
+        analyse_sources(
+            "nameless", {"IM_1": source("IM_1", with_flow(frames[:2].repeat(2, 0)), spacing)}, models=models
+        )
 
 
 def test_a_picture_that_is_only_named_as_a_view_gives_no_figures(cohort, models):

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 from FocusPoseLib.estimation.ramps import fading
 
@@ -32,7 +31,8 @@ class Quadratic:
 
     @property
     def step(self) -> np.ndarray:
-        return -cho_solve(cho_factor(self.hessian, check_finite=False), self.gradient, check_finite=False)
+        # Not by SciPy, whose own BLAS threads would spin against NumPy's and make the fit eight times slower.
+        return -np.linalg.solve(self.hessian, self.gradient)
 
 
 @dataclass(frozen=True)

@@ -24,10 +24,10 @@ from FocusPoseLib.estimation.figures import (
     figures_from,
 )
 from FocusPoseLib.estimation.result import Result
+from FocusPoseLib.estimation.standing_heart import standing_heart
 from FocusPoseLib.exports.dicom_codes import CODED_FIGURES, CODED_SEGMENT_FIGURES, segment_site, unit_code
 from FocusPoseLib.exports.dicom_identity import PRODUCT, new_series, reference_to, save_in_study
 from FocusPoseLib.exports.kinds import NothingToExport
-from FocusPoseLib.exports.standing import standing_heart
 from FocusPoseLib.new_files import Writers
 
 SERIES_NUMBER = 9001  # after the scanner's own

@@ -10,9 +10,10 @@ import numpy as np
 from FocusPoseLib.anatomy.segments import SEGMENT_NAMES
 from FocusPoseLib.estimation.figures import CURVES, FIGURES, SEGMENT_FIGURES, Figure
 from FocusPoseLib.estimation.result import Result
+from FocusPoseLib.estimation.standing_heart import standing_heart
 from FocusPoseLib.estimation.whole_heart import WholeHeart
 from FocusPoseLib.exports.frame_contours import corrected_frames
-from FocusPoseLib.exports.standing import is_trusted, standing_heart
+from FocusPoseLib.exports.standing import is_trusted
 from FocusPoseLib.files import write_whole
 from FocusPoseLib.inference.records import KEY_PHASES
 from FocusPoseLib.new_files import Writers

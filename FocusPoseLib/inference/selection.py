@@ -95,9 +95,13 @@ def refusal(clip: Clip, options: FileOptions) -> str | None:
     """Why a file is left out without a look at its anatomy."""
     if options.view:
         return "it was marked as none of the views" if options.view == OTHER else None
-    if view_in_name(clip.header.path.name) == OTHER:
+    named = view_in_name(clip.header.path.name)
+    if named == OTHER:
         return "its name says that it is none of the views"
-    return clip.header.refusal
+    # The networks never saw one, so only a name vouches for its view.
+    return clip.header.refusal or (
+        "it is colour Doppler, which hides the borders" if clip.shows_flow and not named else None
+    )
 
 
 def look_at(clip: Clip, options: FileOptions, models: Models) -> Recognised | str:

@@ -45,8 +45,8 @@ class Models:
 
     @cached_property
     def _is_mixed(self) -> bool:
-        """A network of format 1 keeps the precision that its figures came from."""
-        return isinstance(self.joint, JointNetwork) and has_bfloat16(self.device)
+        """A network of format 1 keeps the precision that its figures came from, and a card is fast enough."""
+        return isinstance(self.joint, JointNetwork) and self.device.type == "cpu" and has_bfloat16(self.device)
 
     @cached_property
     def _quick_joint(self) -> PoseNetwork:

@@ -14,7 +14,7 @@ Network = TypeVar("Network", bound=nn.Module)
 def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return bool(getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16"))  # an older torch does not tell
 
 
 def _single(outputs: Any) -> Any:
@@ -41,6 +41,11 @@ def forward_mixed(network: nn.Module, images: Tensor, *inputs: Any) -> Any:
     return run_mixed(network, images.device, has_bfloat16(images.device), images, *inputs)
 
 
+def _replace(network: nn.Module, name: str, module: nn.Module) -> None:
+    parent, _, own = name.rpartition(".")
+    network.get_submodule(parent).add_module(own, module)
+
+
 def for_inference(network: Network, is_mixed: bool) -> Network:
     """A copy with each batch norm folded into the convolution before it, and weights that need no conversion."""
     network, before = deepcopy(network), ""
@@ -48,8 +53,8 @@ def for_inference(network: Network, is_mixed: bool) -> Network:
         if isinstance(module, nn.Conv2d):
             before = name
         elif isinstance(module, nn.BatchNorm2d):
-            network.set_submodule(before, fuse_conv_bn_eval(network.get_submodule(before), module))  # type: ignore[type-var]
-            network.set_submodule(name, nn.Identity())
+            _replace(network, before, fuse_conv_bn_eval(network.get_submodule(before), module))  # type: ignore[type-var]
+            _replace(network, name, nn.Identity())
     for module in network.modules():
         if is_mixed and isinstance(module, nn.Conv2d | nn.Linear | nn.MultiheadAttention):
             module.bfloat16()

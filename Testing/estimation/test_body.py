@@ -6,6 +6,7 @@ import pytest
 from FocusPoseLib import FileOptions, InputError, Options, load_result, run_cohort, save_result
 from FocusPoseLib.anatomy.body import Body
 from FocusPoseLib.estimation.figures import FIGURES, INDEXED, figures_from
+from FocusPoseLib.storage.report import report
 
 
 def test_figures_are_indexed_to_body_surface_and_change_nothing_else(sample, tmp_path):
@@ -56,3 +57,10 @@ def test_a_later_table_reaches_a_finished_exam_without_undoing_a_correction(stil
         run().edits.reviewed
         and json.loads((tmp_path / "exam0/result.json").read_bytes())["measurements"]["bsa_m2"] == 2
     )
+
+
+def test_a_rejected_figure_takes_its_curves_out_of_the_report(sample):
+    whole, without = report(sample), report(sample.with_rejection("foreshortened", "ef_percent"))
+    assert whole["volume_curve"] and "lv_ml" in whole["curves"] and whole["segments"]
+    assert not without["volume_curve"] and "lv_ml" not in without["curves"] and not without["segments"]
+    assert without["curves"]["la_ml"] == whole["curves"]["la_ml"]
