@@ -11,6 +11,7 @@ from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
 from FocusPoseLib.anatomy.segments import SEGMENTS
 from FocusPoseLib.cohort.markup import Markup, css_colour, element, joined
 from FocusPoseLib.estimation.figures import CURVES, SEGMENT_FIGURES
+from FocusPoseLib.estimation.standing_heart import parts_going_with
 from FocusPoseLib.storage.bullseye import RAMP, SCALES, UNSEEN, WALLS, at_angle, centre, outline, wedges
 
 _CHARTS = {  # the curves in each, with colours that can be read on white
@@ -82,8 +83,13 @@ def _curves_of(report: Mapping[str, Any]) -> Mapping[str, Any]:
     return curves | {"systole": old["phase"].index(SYSTOLE_PHASE)}
 
 
+def _standing(parts: Mapping[str, Any], report: Mapping[str, Any]) -> dict[str, Any]:
+    gone = parts_going_with(report.get("rejected_figures") or ())
+    return {name: values for name, values in parts.items() if name not in gone}
+
+
 def curve_charts(report: Mapping[str, Any]) -> list[Markup]:
-    curves = _curves_of(report)
+    curves = _standing(_curves_of(report), report)
     if len(curves.get("phase", ())) < 2:
         return []
     charts = {title: {name: all_[name] for name in _shown(curves, list(all_))} for title, all_ in _CHARTS.items()}
@@ -124,5 +130,5 @@ def _bullseye(name: str, values: Sequence[float | None]) -> Markup:
 
 
 def bullseyes(report: Mapping[str, Any]) -> list[Markup]:
-    segments = report.get("segments") or {}
+    segments = _standing(report.get("segments") or {}, report)
     return [_bullseye(name, segments[name]) for name in _shown(segments, list(SEGMENT_FIGURES))]

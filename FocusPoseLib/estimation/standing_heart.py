@@ -1,5 +1,6 @@
 """The fitted heart without what would give a rejected figure away."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from FocusPoseLib.estimation.figures import SEGMENT_FIGURES
@@ -22,10 +23,14 @@ _GO_WITH = {
 }
 
 
+def parts_going_with(rejected: Iterable[str]) -> set[str]:
+    return {part for figure in rejected for part in _GO_WITH.get(figure, ())}
+
+
 def standing_heart(result: Result) -> WholeHeart | None:
     if (heart := result.measurements.whole_heart) is None:
         return None
-    gone = {part for figure, parts in _GO_WITH.items() if not result.stands(figure) for part in parts}
+    gone = parts_going_with(figure for figure in _GO_WITH if not result.stands(figure))
     meshes, curves, segments = (
         {name: part for name, part in parts.items() if name not in gone}
         for parts in (heart.meshes, heart.curves, heart.segments)

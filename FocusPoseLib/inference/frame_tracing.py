@@ -1,6 +1,6 @@
 """One look by the network at each of a cine's frames, as far as it takes to know its beats."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import NamedTuple
 
@@ -32,8 +32,8 @@ class TracedFrame(NamedTuple):
 class TracedFrames:
     """Holds only a batch of the clip's own frames at a time."""
 
-    def __init__(self, found: Recognised, models: Models):
-        self._found, self._models = found, models
+    def __init__(self, found: Recognised, models: Models, on_frames: Callable[[int], None] = lambda count: None):
+        self._found, self._models, self._on_frames = found, models, on_frames
         self._canvas = models.joint.canvas(found.clip.sector.mask, found.grid)
         self.frames: dict[int, TracedFrame] = {}
         count = found.clip.header.frames
@@ -68,6 +68,7 @@ class TracedFrames:
                     chances[index],
                     beliefs[index],
                 )
+            self._on_frames(len(batch))
 
     def _of_every_frame(self, values: np.ndarray, blank: float) -> np.ndarray:
         every = np.zeros((self._found.clip.header.frames, *values.shape[1:]), values.dtype)

@@ -175,7 +175,7 @@ def _chosen_takes(
 
     def fill(together: list[_Takes], wanted: int) -> None:
         while chosen := [each for takes in together if (each := next_to_trace(takes, wanted))]:
-            outcomes = side_by_side(lambda each: _Take.of(*each[1:], models), chosen)
+            outcomes = side_by_side(lambda each: _Take.of(each[1], each[2], models), chosen)
             for (takes, file, _), take in zip(chosen, outcomes, strict=True):
                 if isinstance(take, InputError):
                     selection.unreadable(file, take)
@@ -204,7 +204,7 @@ def gather_evidence(
     takes = {clip: take.at_rate(float(np.median(cycles)) if cycles else None) for clip, take in takes.items()}
     timings = matched_between_clips({clip: take.found_timing for clip, take in takes.items()})
     timed = [replace(take, found_timing=timings[clip]) for clip, take in takes.items()]
-    evidence = {}
+    evidence: dict[str, ViewEvidence] = {}
     for clip, take, seen in zip(takes, timed, side_by_side(lambda take: take.evidence(models), timed), strict=True):
         if isinstance(seen, InputError):
             raise seen

@@ -11,7 +11,8 @@ import torch
 
 from FocusPoseLib.errors import InputError
 
-Item, Outcome = TypeVar("Item"), TypeVar("Outcome")
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 
 MOST_THREADS = 4  # each holds a clip's frames, and Python's lock leaves little for more to gain
 

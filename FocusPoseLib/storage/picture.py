@@ -12,6 +12,7 @@ from PIL import Image
 
 from FocusPoseLib.estimation.figures import SEGMENT_FIGURES, SHOWN_FIGURES
 from FocusPoseLib.estimation.result import Result
+from FocusPoseLib.estimation.standing_heart import standing_heart
 from FocusPoseLib.geometry.coordinates import PixelGrid
 from FocusPoseLib.geometry.pose import Pose
 from FocusPoseLib.geometry.views import VIEW_COLOURS, view_of
@@ -87,8 +88,7 @@ class ExamPictures:
         return _planes_tile(self._result)
 
     def _bullseyes(self) -> list[Image.Image]:
-        heart = self._result.measurements.whole_heart
-        if heart is None or self._result.edits.is_rejected:
+        if (heart := standing_heart(self._result)) is None:
             return []
         names = [name for name in SEGMENT_FIGURES if name in heart.segments]
         return [bullseye(heart, name, min(TILE), (0, 0, 0), rgb(WHITE)) for name in names[:1]]

@@ -8,7 +8,6 @@ from typing import Any
 from FocusPoseLib.estimation.figures import Estimate
 from FocusPoseLib.estimation.reported import EarlierFigures
 from FocusPoseLib.estimation.result import Result
-from FocusPoseLib.estimation.standing_heart import standing_heart
 from FocusPoseLib.estimation.whole_heart import WholeHeart
 from FocusPoseLib.geometry.views import view_of
 from FocusPoseLib.inference.records import Edits, Review
@@ -128,7 +127,7 @@ def _segments(heart: WholeHeart | None) -> dict[str, Any] | None:
 
 
 def report(result: Result) -> dict[str, Any]:
-    measurements, heart = result.measurements, standing_heart(result)
+    measurements = result.measurements
     return {
         "format": REPORT_FORMAT,
         "exam": result.name,
@@ -153,9 +152,9 @@ def report(result: Result) -> dict[str, Any]:
         "views": {view: _view(result, view) for view in result.views},
         "passed_over": dict(result.passed_over),
         "lines": [_line(result, *pair) for pair in permutations(result.views, 2)],
-        "volume_curve": plain(measurements.volume_curve, 2) if heart and "lv" in heart.meshes else None,
-        "curves": _curves(heart),
-        "segments": _segments(heart),
+        "volume_curve": plain(measurements.volume_curve, 2),
+        "curves": _curves(measurements.whole_heart),
+        "segments": _segments(measurements.whole_heart),
         "calipers": plain(_calipers(result), 2),
         "made_by": {
             "version": result.fitted_by.version,

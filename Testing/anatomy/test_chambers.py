@@ -7,6 +7,7 @@ from FocusPoseLib.anatomy.lv_wall import CIRCUMFERENTIAL, LONGITUDINAL, Wall, se
 from FocusPoseLib.anatomy.meshes import enclosed_ml, follow, sphere, wrap
 from FocusPoseLib.anatomy.segments import SEGMENT_NAMES, are_neighbours
 from FocusPoseLib.anatomy.surface_model import SHAPE, Surface, grid_points, surface_model
+from FocusPoseLib.anatomy.usual_motion import beyond_usual
 
 POINTS = grid_points().reshape(*SHAPE, 3)
 
@@ -91,3 +92,11 @@ def test_slopes_foretell_what_a_change_of_the_weights_does():
     changes = [[up[0] - down[0] for up, down in zip(measures(step), measures(-step), strict=True)] for step in steps]
     foretold = 2 * steps @ np.transpose([slopes for _, slopes in measures(0 * steps[0])])
     assert (np.linalg.norm(changes - foretold, axis=0) < 0.15 * np.linalg.norm(changes, axis=0)).all()
+
+
+def test_motion_beyond_the_usual_names_a_weak_free_wall_and_not_the_septum():
+    usual = np.ones(17) - beyond_usual(np.ones(17))
+    motion = 25 * usual
+    assert beyond_usual(motion) == pytest.approx(0, abs=1e-6)
+    motion[10] /= 2  # mid inferolateral
+    assert "septal" in SEGMENT_NAMES[motion.argmin()] and beyond_usual(motion).argmin() == 10

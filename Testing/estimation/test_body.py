@@ -5,6 +5,7 @@ import pytest
 
 from FocusPoseLib import FileOptions, InputError, Options, load_result, run_cohort, save_result
 from FocusPoseLib.anatomy.body import Body
+from FocusPoseLib.cohort.page_charts import bullseyes, curve_charts
 from FocusPoseLib.estimation.figures import FIGURES, INDEXED, figures_from
 from FocusPoseLib.storage.report import report
 
@@ -59,8 +60,8 @@ def test_a_later_table_reaches_a_finished_exam_without_undoing_a_correction(stil
     )
 
 
-def test_a_rejected_figure_takes_its_curves_out_of_the_report(sample):
+def test_a_rejected_figure_takes_its_curves_off_the_page(sample):
     whole, without = report(sample), report(sample.with_rejection("foreshortened", "ef_percent"))
-    assert whole["volume_curve"] and "lv_ml" in whole["curves"] and whole["segments"]
-    assert not without["volume_curve"] and "lv_ml" not in without["curves"] and not without["segments"]
-    assert without["curves"]["la_ml"] == whole["curves"]["la_ml"]
+    assert "LV volume" in "".join(curve_charts(whole)) and bullseyes(whole)
+    charts = "".join(curve_charts(without))
+    assert "LV volume" not in charts and "LA volume" in charts and not bullseyes(without)

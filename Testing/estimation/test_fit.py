@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from estimation.changed_records import rescaled
 
-from FocusPoseLib.anatomy.motion import HEART_UNKNOWNS, courses, mode_weights
+from FocusPoseLib.anatomy.motion import HEART_UNKNOWNS, SIZE, courses, mode_weights
 from FocusPoseLib.anatomy.surface_model import surface_model
 from FocusPoseLib.estimation.clip_evidence import clip_evidence
 from FocusPoseLib.estimation.fit_terms import CLIP_UNKNOWNS, BorderTerms, LandmarkTerms, State
@@ -14,6 +14,9 @@ from FocusPoseLib.geometry.coordinates import OnGrid
 from FocusPoseLib.geometry.extraction import fit_line
 from FocusPoseLib.geometry.lines import distances_to
 from FocusPoseLib.inference.records import Edits
+from FocusPoseLib.pipeline import analyse
+from FocusPoseLib.reading.options import FileOptions, Options
+from FocusPoseLib.resources import SAMPLE_EXAM
 
 
 def with_clip(result, clip, record):
@@ -26,7 +29,7 @@ def test_the_jacobian_gives_the_slope_of_the_cost(sample, kind):
     terms = kind(surface_model(), [clip_evidence("A4C", sample.views["A4C"], Edits())])
     state = replace(State.at([fit.solution.poses["A4C"]]), heart=fit.unknowns, log_scales=np.array([0.02]))
     rows = terms.rows(state, 1)
-    unknowns = [*rng.choice(HEART_UNKNOWNS, 12), *range(HEART_UNKNOWNS, HEART_UNKNOWNS + CLIP_UNKNOWNS - 1)]
+    unknowns = [*rng.choice(HEART_UNKNOWNS, 12), *range(SIZE, HEART_UNKNOWNS + CLIP_UNKNOWNS - 1)]
     steps, sizes = np.eye(HEART_UNKNOWNS + CLIP_UNKNOWNS)[unknowns] * 1e-3, np.linalg.norm(rows.jacobian, axis=0)
     ahead, behind = (
         [np.sum(terms.rows(state.moved(step), 1).residuals ** 2) for step in each] for each in (steps, -steps)
@@ -118,3 +121,18 @@ def test_the_fit_keeps_no_exam_in_memory(sample):
     del views
     gc.collect()
     assert not any(record() for record in records)
+
+
+def test_a_small_heart_is_placed_like_the_same_heart_at_full_size(sample, models):
+    spacings = {record.file: np.multiply(record.grid.spacing, 0.8).tolist() for record in sample.views.values()}
+    options = Options({file: FileOptions(spacing_mm=tuple(spacing)) for file, spacing in spacings.items()})
+    small = analyse(SAMPLE_EXAM, options, models=models)
+    assert small.figures["edv_ml"] == pytest.approx(0.8**3 * sample.figures["edv_ml"], rel=0.05)
+    assert small.figures["ef_percent"] == pytest.approx(sample.figures["ef_percent"], abs=2)
+    lv = small.measurements.whole_heart.meshes["lv"]
+    enclosed = np.linalg.det(lv.vertices[0][lv.faces].astype(float)).sum() / 6000
+    assert enclosed == pytest.approx(small.figures["edv_ml"], rel=0.01)
+    turns = [
+        pose.degrees_to(sample.placement.solution.poses[view]) for view, pose in small.placement.solution.poses.items()
+    ]
+    assert np.median(turns) < 3
