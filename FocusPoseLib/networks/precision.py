@@ -14,7 +14,9 @@ Network = TypeVar("Network", bound=nn.Module)
 def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
-    return bool(getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16"))  # an older torch does not tell
+    return hasattr(torch.cpu, "get_capabilities") and bool(
+        torch.cpu.get_capabilities().get("avx512_bf16")
+    )  # new in torch
 
 
 def _single(outputs: Any) -> Any:
