@@ -27,7 +27,7 @@ _STILL_MOVING = 0.15  # of the steepest step
 _LONG_DIASTOLE = 0.41  # systole's share of the cycle is then at most this
 _SLOW_START, _SLOW_END = 0.72, 0.4  # of the steepest step: the valves are shut as ejection begins and ends
 _SHORTEST_LOOP_MS = 375  # 160 a minute
-_SYSTOLE_SHARES = (0.2, 0.6)  # of a cycle, from the slowest heart to the fastest
+SYSTOLE_SHARES = (0.2, 0.6)  # of a cycle, from the slowest heart to the fastest
 _USUAL_BEAT_MS = 750  # 80 a minute
 _LONGEST_CYCLE = 3.7  # systoles
 
@@ -96,7 +96,7 @@ class CavityCurve:
         if len(beats) != 1:
             return None
         diastole, systole = beats[0].diastole, beats[0].systole
-        if not _SYSTOLE_SHARES[0] <= (share := (systole - diastole) / count) <= _SYSTOLE_SHARES[1]:
+        if not SYSTOLE_SHARES[0] <= (share := (systole - diastole) / count) <= SYSTOLE_SHARES[1]:
             return None
         first, last = np.diff(area)[[0, -1]] / -np.diff(around).min()
         near = _TURN * np.ptp(area)

@@ -12,6 +12,8 @@ from FocusPoseLib.estimation.figures import NINETY_PERCENT, Estimate
 from FocusPoseLib.inference.records import ViewRecord
 
 BEAT_END_FRAMES = 0.7  # by judgement: the SD of the frame that is found for end-diastole
+# Of a cycle. Little moves late in diastole, so a clip that lacks some of it still ends where it began.
+SHORTEST_LOOP, LONGEST_LOOP = 0.75, 1.2
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Cycle:
                     beat.length,
                     (beat.systole - beat.diastole) % beat.length,
                     np.diff(record.times_ms[record.steady]).mean(),
+                    len(record.steady) <= LONGEST_LOOP * beat.length,
                 )
                 for record in records
                 if record.cycle_ms and record.times_ms is not None
@@ -39,12 +42,15 @@ class Cycle:
         )
         if not len(beats):
             return None
-        lengths, systoles, frame_ms = beats.T
+        is_loop = beats[:, 3].astype(bool)  # so its length may be only that of its clip
+        lengths, systoles, frame_ms, _ = (beats if is_loop.all() else beats[~is_loop]).T
         rates = 60_000 / (lengths * frame_ms)
         rate, spread = float(np.median(rates)), float(rates.std(ddof=1)) if len(rates) > 1 else None
         by_frames = rate * np.sqrt(2) * BEAT_END_FRAMES / np.median(lengths)
         margin = NINETY_PERCENT * float(max(by_frames, spread or 0) / np.sqrt(len(rates)))
-        estimate = Estimate(rate, max(rate - margin, 0), rate + margin)
+        estimate = Estimate(
+            rate, max(min(rate - margin, SHORTEST_LOOP * rate if is_loop.all() else rate), 0), rate + margin
+        )
         return cls(60 / rate, float(np.median(systoles / lengths)), estimate, spread)
 
     def seconds(self, phases: np.ndarray) -> np.ndarray:

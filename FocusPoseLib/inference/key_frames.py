@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from FocusPoseLib.anatomy.beats import Beat, CavityCurve, best_beat, with_lengths
+from FocusPoseLib.anatomy.beats import SYSTOLE_SHARES, Beat, CavityCurve, best_beat, with_lengths
 from FocusPoseLib.inference.fullness import fullness
 from FocusPoseLib.inference.rhythm import with_like_beats
 from FocusPoseLib.inference.timing import Timing
@@ -116,7 +116,9 @@ def _in_file(whole: list[Beat], curve: CavityCurve, frames: np.ndarray, period: 
         first = int(frames[beat.diastole])
         soonest = beat.diastole + abs(beat.systole - beat.diastole)
         gaps = [int(frames[diastole]) - first for diastole in diastoles if diastole > soonest]
-        cycle = beat.length or period
+        # A short clip can seem to repeat by chance, at a period that leaves no time for diastole.
+        is_possible = period and abs(beat.systole - beat.diastole) <= SYSTOLE_SHARES[1] * period
+        cycle = beat.length or (period if is_possible else None)
         is_next = gaps and not beat.length and (not period or gaps[0] < _MISSED_BEAT * period * per_frame)
         beats.append(Beat(first, int(frames[beat.systole]), gaps[0] if is_next else cycle and cycle * per_frame))
     return dict(zip(whole, with_lengths(beats), strict=True))

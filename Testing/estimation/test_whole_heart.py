@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,12 +9,16 @@ from scipy.ndimage import binary_erosion
 from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.anatomy.meshes import enclosed_ml
 from FocusPoseLib.anatomy.segments import are_neighbours
+from FocusPoseLib.estimation.cycle import Cycle
 from FocusPoseLib.estimation.figures import FIGURES, INDEXED
 from FocusPoseLib.estimation.fitted_figures import NO_BEAT, NO_SCALE, TOO_VAGUE, FittedFigures
 from FocusPoseLib.estimation.measurements import OFF_AXIS
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.estimation.whole_heart import CHAMBERS
 from FocusPoseLib.evaluation.wall_motion import AkineticCohort
+from FocusPoseLib.pipeline import Source, analyse_sources
+from FocusPoseLib.reading.options import FileOptions
+from FocusPoseLib.simulation.export import BEAT_MS, record
 from FocusPoseLib.simulation.truth import true_figures
 from FocusPoseLib.storage.archive import pack, unpack
 
@@ -144,3 +149,17 @@ def test_the_whole_heart_opens_as_it_was_saved(sample):
         own.beat_spreads,
         own.simpson_views,
     )
+
+
+def test_a_clip_of_less_than_a_cycle_does_not_vouch_for_its_rate(cohort, models):
+    view, true = next(cohort.exams(1, 5, ["A4C"])).views["A4C"], 60_000 / BEAT_MS
+
+    def analysed(frames, first):
+        source = Source(partial(record(view, frames, 20, first, (180, 240)).clip, "clip"), FileOptions("A4C"))
+        return analyse_sources("short", {"clip": source}, models=models)
+
+    short = [analysed(*cut) for cut in ((18, 14), (18, 17), (19, 9), (19, 17))]
+    rates = [rate for each in short if (rate := each.intervals.get("heart_rate_bpm"))]
+    assert any(rate.value > 1.04 * true for rate in rates) and all(rate.low < true < rate.high for rate in rates)
+    together = Cycle.of(each.views["A4C"] for each in (*short, analysed(45, 3)))
+    assert together.rate.value == pytest.approx(true, rel=0.03)
