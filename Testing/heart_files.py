@@ -19,6 +19,7 @@ def renumbered(label_map, numbers):
 
 
 def write_map(label_map, path):
+    path.parent.mkdir(parents=True, exist_ok=True)
     image, to_lps = sitk.GetImageFromArray(label_map.labels), LPS_TO_RAS @ label_map.ijk_to_ras
     spacing = np.linalg.norm(to_lps[:3, :3], axis=0)
     image.SetSpacing(spacing.tolist())

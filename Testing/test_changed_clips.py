@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 import pytest
 from reading.made_files import as_rgb, jpeg
+from simulated_beat import BEAT, simulated_beat
 
-from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.evaluation.masking import planted_names
 from FocusPoseLib.inference.key_frames import key_frames
@@ -18,16 +18,12 @@ from FocusPoseLib.reading.options import FileOptions
 from FocusPoseLib.resources import SAMPLE_EXAM
 from FocusPoseLib.simulation.export import record
 
-BEAT, FRAME_MS = 20, 43.0
+FRAME_MS = 43.0
 
 
 @pytest.fixture(scope="module")
 def heart(cohort):
-    """One simulated beat from end-diastole, its true cavity in each frame, and the probe's place."""
-    view = next(cohort.exams(1, 5, ["A4C"])).views["A4C"]
-    recording = record(view, BEAT, BEAT, screen=(240, 320))
-    cavities = [view.beams(phase).contours(recording.grid.all_mm()) == Contour.LV for phase in recording.phases]
-    return recording.frames, np.sum(cavities, axis=(1, 2)).astype(float), recording.grid.origin_px
+    return simulated_beat(cohort, screen=(240, 320))
 
 
 def recorded(frames, areas, frame=None, frame_ms=FRAME_MS):

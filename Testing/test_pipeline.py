@@ -2,11 +2,11 @@
 
 import json
 import shutil
-from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
+from estimation.changed_records import with_scale_source
 from PIL import Image
 from reading.made_files import write_video
 
@@ -42,7 +42,7 @@ def clips():
 @pytest.fixture(scope="module")
 def typed(sample):
     """As if its scales were typed, as a video's are. The fit lets those be a little out."""
-    return replace(sample, views={view: replace(each, scale_source="user") for view, each in sample.views.items()})
+    return with_scale_source(sample, "user")
 
 
 def median(errors):

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from FocusPoseLib.anatomy.beating_heart import BeatingHeart
 from FocusPoseLib.anatomy.fields import distances_at, gradients_at, volumes_ml
+from FocusPoseLib.anatomy.heart import FIELD_STEP_MM, signed_distance
 from FocusPoseLib.anatomy.lv_wall import CIRCUMFERENTIAL, LONGITUDINAL, Wall, segment_means, wall_faces
 from FocusPoseLib.anatomy.meshes import enclosed_ml, follow, sphere, wrap
 from FocusPoseLib.anatomy.segments import SEGMENT_NAMES, are_neighbours
@@ -100,3 +102,12 @@ def test_motion_beyond_the_usual_names_a_weak_free_wall_and_not_the_septum():
     assert beyond_usual(motion) == pytest.approx(0, abs=1e-6)
     motion[10] /= 2  # mid inferolateral
     assert "septal" in SEGMENT_NAMES[motion.argmin()] and beyond_usual(motion).argmin() == 10
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_signed_distances_agree_with_scipy(seed):
+    mask = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(30, 25, 20)), 4) > 0.02
+    outside = ndimage.gaussian_filter(ndimage.distance_transform_edt(~mask), 0.8)
+    far = ~ndimage.maximum_filter(mask, 7)
+    assert signed_distance(mask)[far] == pytest.approx((outside[far] - 0.5) * FIELD_STEP_MM, abs=0.001)
+    assert ((signed_distance(mask) < 0) == mask).mean() > 0.95

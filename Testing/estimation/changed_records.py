@@ -44,3 +44,11 @@ def rescaled(record, factor, **changes):
         frame_contours=traced and OnGrid(traced.values, traced.grid.scaled(factor)),
         **changes,
     )
+
+
+def with_clip(result, clip, record):
+    return replace(result, views={**result.views, clip: record})
+
+
+def with_scale_source(result, source):
+    return replace(result, views={clip: replace(each, scale_source=source) for clip, each in result.views.items()})

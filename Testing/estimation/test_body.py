@@ -5,9 +5,7 @@ import pytest
 
 from FocusPoseLib import FileOptions, InputError, Options, load_result, run_cohort, save_result
 from FocusPoseLib.anatomy.body import Body
-from FocusPoseLib.cohort.page_charts import bullseyes, curve_charts
 from FocusPoseLib.estimation.figures import FIGURES, INDEXED, figures_from
-from FocusPoseLib.storage.report import report
 
 
 def test_figures_are_indexed_to_body_surface_and_change_nothing_else(sample, tmp_path):
@@ -58,10 +56,3 @@ def test_a_later_table_reaches_a_finished_exam_without_undoing_a_correction(stil
         run().edits.reviewed
         and json.loads((tmp_path / "exam0/result.json").read_bytes())["measurements"]["bsa_m2"] == 2
     )
-
-
-def test_a_rejected_figure_takes_its_curves_off_the_page(sample):
-    whole, without = report(sample), report(sample.with_rejection("foreshortened", "ef_percent"))
-    assert "LV volume" in "".join(curve_charts(whole)) and bullseyes(whole)
-    charts = "".join(curve_charts(without))
-    assert "LV volume" not in charts and "LA volume" in charts and not bullseyes(without)

@@ -7,6 +7,7 @@ import pytest
 from FocusPoseLib import load_result
 from FocusPoseLib.anatomy.landmarks import LANDMARKS
 from FocusPoseLib.errors import InputError
+from FocusPoseLib.estimation.carried_edits import under_earlier_names
 from FocusPoseLib.inference.records import HAND_LANDMARKS, Edits
 from FocusPoseLib.storage.archive import pack, unpack
 from FocusPoseLib.storage.report import report
@@ -94,3 +95,21 @@ def test_a_correction_outlasts_another_choice_of_end_systole(plain, edited):
     assert report(stored)["views"]["A4C"]["set_by_user"][frame]["border_points"] == {"la": POINTS}
     assert plain.with_edits_of(stored)[0].edits.fit_alike(edited.edits)
     assert not moved.with_border_points("A4C", frame, None, "la").edits.border_points
+
+
+@pytest.mark.parametrize(
+    ("after", "expected"),
+    [
+        ("cab", {"A4C": "a", "A4C_2": "b", "A4C_3": "c"}),
+        ("ac", {"A4C": "a", "A4C_3": "c"}),
+        ("cb", {"A4C": "c", "A4C_2": "b"}),
+        ("dac", {"A4C": "a", "A4C_3": "c", "A4C_4": "d"}),
+    ],
+)
+def test_a_file_keeps_its_name_however_the_clips_are_ranked_again(sample, after, expected):
+    def clips(files):
+        names = ("A4C", "A4C_2", "A4C_3")
+        return {name: replace(sample.views["A4C"], file=file) for name, file in zip(names, files, strict=False)}
+
+    named = under_earlier_names(clips("abc"), clips(after))
+    assert [(name, record.file) for name, record in named.items()] == list(expected.items())

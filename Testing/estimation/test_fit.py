@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from estimation.changed_records import rescaled
+from estimation.changed_records import rescaled, with_clip, with_scale_source
 
 from FocusPoseLib.anatomy.motion import HEART_UNKNOWNS, SIZE, courses, mode_weights
 from FocusPoseLib.anatomy.surface_model import surface_model
@@ -17,10 +17,6 @@ from FocusPoseLib.inference.records import Edits
 from FocusPoseLib.pipeline import analyse
 from FocusPoseLib.reading.options import FileOptions, Options
 from FocusPoseLib.resources import SAMPLE_EXAM
-
-
-def with_clip(result, clip, record):
-    return replace(result, views={**result.views, clip: record})
 
 
 @pytest.mark.parametrize("kind", [BorderTerms, LandmarkTerms])
@@ -64,7 +60,7 @@ def test_an_estimated_scale_is_found_by_the_fit(sample):
 
 
 def test_a_typed_scale_may_be_a_little_out_and_is_shown_as_typed(sample):
-    typed = replace(sample, views={clip: replace(each, scale_source="user") for clip, each in sample.views.items()})
+    typed = with_scale_source(sample, "user")
     out = with_clip(typed, "PLAX", rescaled(typed.views["PLAX"], 1.04))
     assert out.placement.grid("PLAX") == out.views["PLAX"].grid and not out.placement.misfits
     assert out.figures["ef_percent"] == pytest.approx(typed.figures["ef_percent"], abs=1)

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import ndimage
 from scipy.spatial.distance import cdist
 
 from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE, Beat
@@ -70,12 +69,6 @@ def border(labels, surface=Surface.LV_INNER, grid=GRID):
 
 def miss_mm(labels, wanted, surface=Surface.LV_INNER, grid=GRID):
     return cdist(np.reshape(wanted, (-1, 2)), border(labels, surface, grid)).min(axis=1).max()
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_an_outline_fills_to_its_own_mask(seed):
-    piece = main_piece(ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(30, 40)), seed / 4) > 0)
-    assert piece.any() and np.array_equal(filled(outline_of(piece), piece.shape), piece)
 
 
 @pytest.mark.parametrize("flip", ["none", "lr", "ud"])

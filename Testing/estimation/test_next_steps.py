@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from estimation.changed_records import with_clip, with_scale_source
 from slicer_app.mistracing import mistraced
 
 from FocusPoseLib.anatomy.landmark_words import key_landmarks, landmark_tag, landmark_words
@@ -15,7 +16,7 @@ def asked(result):
 
 
 def changed(result, clip, **changes):
-    return replace(result, views=result.views | {clip: replace(result.views[clip], **changes)})
+    return with_clip(result, clip, replace(result.views[clip], **changes))
 
 
 @pytest.fixture(scope="module")
@@ -50,9 +51,7 @@ def test_nothing_is_asked_of_what_is_rejected_or_accepted(astray):
 
 def test_what_keeps_a_figure_from_being_given_is_asked_for(sample):
     assert (Task.CALIPERS, "PLAX") in asked(changed(sample, "PLAX", calipers_withheld="they are unclear"))
-    videos = replace(
-        sample, views={clip: replace(each, scale_source="estimated") for clip, each in sample.views.items()}
-    )
+    videos = with_scale_source(sample, "estimated")
     assert [clip for task, clip in asked(videos) if task is Task.SCALE] == ["A4C", "PLAX"]
 
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from estimation.changed_records import rescaled
+from estimation.changed_records import rescaled, with_clip
 
 from FocusPoseLib import FileOptions
 from FocusPoseLib.estimation.figures import FIGURES
@@ -63,7 +63,6 @@ def test_a_still_in_systole_gives_no_figures_until_a_person_draws_on_it(three_st
 
 
 def test_a_plax_of_a_smaller_heart_gives_no_calipers(sample):
-    plax = sample.views["PLAX"]
-    result = replace(sample, views={**sample.views, "PLAX": rescaled(plax, 0.72)})
+    result = with_clip(sample, "PLAX", rescaled(sample.views["PLAX"], 0.72))
     assert result.placement.misfits == ["PLAX"] and not any(result.measurements.linear.values())
     assert result.measurements.figures["edv_ml"] == pytest.approx(sample.measurements.figures["edv_ml"], rel=0.1)

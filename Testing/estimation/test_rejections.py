@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from FocusPoseLib.errors import InputError
-from FocusPoseLib.networks.models import Models
 from FocusPoseLib.pipeline import by_the_paper
 from FocusPoseLib.storage.folder import load_result, save_result
 from FocusPoseLib.training.own_exams import OwnExam, find_own_exams
@@ -41,8 +40,8 @@ def test_a_rejected_view_counts_as_little_as_one_that_was_never_there(corrected,
     assert not (tmp_path / f"{view}.nrrd").exists()
 
 
-def test_the_papers_method_goes_on_without_a_rejected_view(sample):
-    result = by_the_paper(sample, Models()).with_rejection("lung", "PSAX")
+def test_the_papers_method_goes_on_without_a_rejected_view(sample, models):
+    result = by_the_paper(sample, models).with_rejection("lung", "PSAX")
     assert result.placement.is_placed("SX") and np.isfinite(result.placement.ijk_to_ras("SX")).all()
 
 

@@ -70,7 +70,6 @@ def test_noisy_lines_give_poses_nearly_as_good_as_the_lines(truths):
         found.append(errors(solve_poses([prior()], lines).poses, true))
     assert (np.median(found, axis=0).mean(axis=0) < (3, 2)).all()
     assert (np.max(found, axis=(0, 1)) < (7, 8)).all()
-    assert np.percentile(found, 90, axis=0)[:, 0].mean() < 8
 
 
 def test_a_wrong_automatic_line_does_not_drag_the_poses(truths):

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from simulated_beat import BEAT, simulated_beat
 
 from FocusPoseLib.anatomy.beats import Beat
-from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.inference.evidence import view_evidence
 from FocusPoseLib.inference.key_frames import key_frames, timing_at_rate
@@ -16,17 +16,13 @@ from FocusPoseLib.inference.recognition import recognise
 from FocusPoseLib.inference.rhythm import IRREGULAR, UNMATCHED, matched_between_clips
 from FocusPoseLib.reading.clip import clip_from_array
 from FocusPoseLib.reading.options import FileOptions
-from FocusPoseLib.simulation.export import record
 
-BEAT, SYSTOLE = 20, 8
+SYSTOLE = 8
 
 
 @pytest.fixture(scope="module")
 def heart(cohort):
-    view = next(cohort.exams(1, 5, ["A4C"])).views["A4C"]
-    recording = record(view, BEAT, BEAT, screen=(150, 200))
-    cavities = [view.beams(phase).contours(recording.grid.all_mm()) == Contour.LV for phase in recording.phases]
-    return recording.frames, np.sum(cavities, axis=(1, 2)).astype(float)
+    return simulated_beat(cohort, screen=(150, 200))
 
 
 def clip_of(heart, order, frame_ms=43.0):

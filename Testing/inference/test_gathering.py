@@ -7,7 +7,6 @@ import pytest
 from FocusPoseLib.inference import gathering
 from FocusPoseLib.pipeline import Source, analyse_sources
 from FocusPoseLib.reading.clip import clip_from_array
-from FocusPoseLib.reading.naming import level_in_name
 from FocusPoseLib.reading.options import FileOptions
 from FocusPoseLib.simulation.export import record
 
@@ -45,10 +44,3 @@ def test_past_the_limit_other_levels_go_before_retakes(study, models, monkeypatc
     result = analyse_sources("study", sources(study), models=models)
     assert list(result.views) == ["A4C", "PSAX", "PSAX_2", "PSAX_3"]
     assert list(result.passed_over.values()) == ["an exam uses at most 4 clips"]
-
-
-@pytest.mark.parametrize(
-    ("name", "level"), [("psax_mv.dcm", 0.6), ("PSAX pap 2.mp4", 0), ("psaxApex.avi", -0.6), ("psax-2.mp4", None)]
-)
-def test_a_name_may_give_the_level(name, level):
-    assert level_in_name(name) == level

@@ -84,9 +84,20 @@ def test_the_joint_network_comes_back_from_its_folder_and_traces_by_the_view_it_
     assert four.contours.shape[-2:] == (256, 256) and four.landmarks is not None and encoding.contraction is not None
 
 
-def test_a_rough_tracing_is_the_fine_one_at_half_the_size():
-    network, images = Models().joint, np.random.default_rng(0).integers(255, size=(2, PIXELS, PIXELS))
+@torch.inference_mode()
+def test_a_rough_tracing_is_the_fine_one_at_half_the_size(models):
+    network, images = models.joint, np.random.default_rng(0).integers(255, size=(2, PIXELS, PIXELS))
     encoding = network.encode(torch.from_numpy(images))
     fine, rough = (network.trace(encoding, torch.tensor([0, 0]), rough) for rough in (False, True))
     assert torch.allclose(rough.contours, torch.nn.functional.avg_pool2d(fine.contours, 2), atol=1e-3)
     assert torch.equal(rough.cells, fine.cells)
+
+
+def test_the_quick_network_traces_as_the_stored_one_does(sample, models):
+    record = sample.views["A4C"]
+    picture = models.shown(record.image, record.grid, models.joint.canvas(record.image > 0, record.grid))
+    with torch.inference_mode():
+        stored = models.joint.trace(models.joint.encode(torch.from_numpy(picture[None])), torch.tensor([0]))
+    quick = models.trace(models.encode([picture]), "A4C")
+    is_same = (stored.contours.argmax(dim=1) == quick.contours.argmax(dim=1))[0, ::2, ::2].numpy()
+    assert np.mean(is_same[picture > 0]) > 0.998

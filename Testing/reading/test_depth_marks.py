@@ -1,15 +1,12 @@
-from importlib.resources import files
-
 import numpy as np
 import pytest
 from reading.made_files import Screen, with_text
+from reading.scanner_files import LOSSLESS_JPEG, PHILIPS, SONOSITE
 from reading.screen_marks import with_marks
 
 from FocusPoseLib.reading.clip import open_clip
 from FocusPoseLib.reading.depth_marks import find_depth_marks
 from FocusPoseLib.reading.formats.readers import read_frames
-
-STORE = files("data_store") / "data"
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -28,15 +25,7 @@ def test_speckle_text_and_a_time_axis_are_not_depth_marks():
     assert find_depth_marks(np.zeros((1, 8, 8), np.uint8)) is None
 
 
-@pytest.mark.parametrize(
-    "path",
-    [
-        STORE / "color3d_jpeg_baseline.dcm",
-        STORE / "JPGLosslessP14SV1_1s_1f_8b.dcm",
-        files("deid_data") / "data/ultrasounds/ultrasound-multiframe.dcm",
-    ],
-    ids=lambda path: path.name,
-)
+@pytest.mark.parametrize("path", [SONOSITE, LOSSLESS_JPEG, PHILIPS], ids=lambda path: path.name)
 def test_the_proposal_agrees_with_a_scanners_own_scale(path):
     clip = open_clip(path)
     marks = find_depth_marks(np.stack(list(read_frames(clip.header, range(0, min(clip.header.frames, 24), 4)))))

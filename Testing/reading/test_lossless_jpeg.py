@@ -1,7 +1,6 @@
 """Lossless JPEG with Pillow alone, in each way that a file may state its colours."""
 
 import struct
-from importlib.resources import files
 
 import numpy as np
 import pytest
@@ -9,11 +8,11 @@ import SimpleITK as sitk
 from pydicom import uid
 from pydicom.pixels import convert_color_space, get_decoder
 from reading.made_files import as_rgb, numbered_frames, write_dicom
+from reading.scanner_files import LOSSLESS_JPEG, PYDICOM, STORE
 
 from FocusPoseLib.errors import MissingDecoder
 from FocusPoseLib.reading.formats.readers import read_frames, read_header
 
-STORE = files("data_store") / "data"
 JFIF = b"\xff\xe0\x00\x10JFIF\x00\x01\x01\x00\x00\x01\x00\x01\x00\x00"
 
 
@@ -58,11 +57,11 @@ def test_each_colour_model(tmp_path, model, marker):
 
 
 def test_a_scanners_file_reads_as_gdcm_reads_it():
-    path = STORE / "JPGLosslessP14SV1_1s_1f_8b.dcm"
-    np.testing.assert_array_equal(next(read_frames(read_header(path))), sitk.GetArrayFromImage(sitk.ReadImage(path))[0])
+    by_gdcm = sitk.GetArrayFromImage(sitk.ReadImage(LOSSLESS_JPEG))[0]
+    np.testing.assert_array_equal(next(read_frames(read_header(LOSSLESS_JPEG))), by_gdcm)
 
 
-@pytest.mark.parametrize("path", [STORE / "JPEG-LL.dcm", files("pydicom") / "data/test_files/JPEG-lossy.dcm"])
+@pytest.mark.parametrize("path", [STORE / "JPEG-LL.dcm", PYDICOM / "JPEG-lossy.dcm"])
 def test_deeper_jpeg_names_its_decoder_and_that_licence(path):
     with pytest.raises(MissingDecoder, match="GPL") as raised:
         read_header(path)

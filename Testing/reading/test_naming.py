@@ -4,7 +4,7 @@ import pytest
 
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.geometry.views import OTHER
-from FocusPoseLib.reading.naming import parse_view, view_in_name
+from FocusPoseLib.reading.naming import level_in_name, parse_view, view_in_name
 
 SPELLINGS = {
     "A4C": ["A4C", "4CH", "AP4", "apical 4 chamber", "four-chamber"],
@@ -49,3 +49,10 @@ def test_names_that_say_nothing_or_too_much(name):
 
 def test_only_the_file_s_own_name_counts():
     assert [view_in_name(name) for name in ("plax/a4c-mcconnell.mp4", "echoPLAX.avi")] == ["A4C", "PLAX"]
+
+
+@pytest.mark.parametrize(
+    ("name", "level"), [("psax_mv.dcm", 0.6), ("PSAX pap 2.mp4", 0), ("psaxApex.avi", -0.6), ("psax-2.mp4", None)]
+)
+def test_a_name_may_give_the_level(name, level):
+    assert level_in_name(name) == level

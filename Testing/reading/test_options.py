@@ -78,6 +78,7 @@ def test_rows_for_files_outside_the_run_are_fine(exams, table, tmp_path):
     options = Options(table=table("file,flip\none/a.png,lr\none/x=é.png,lr\ntwo/a.png,ud\nthree/a.png,ud"))
     options.check(exams[:1])
     options.check(find_exams([tmp_path / "one/a.png"]))
+    assert options.for_file(tmp_path / "one/a.png") == FileOptions(flip="lr")
 
 
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path):

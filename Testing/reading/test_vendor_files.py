@@ -1,17 +1,11 @@
-"""Real scanners' files, from the packages pydicom, pydicom-data and deid-data."""
-
-from importlib.resources import files
-
 import numpy as np
 import pytest
+from reading.scanner_files import LOSSLESS_JPEG, PHILIPS, PYDICOM, SONOSITE, STORE
 
 from FocusPoseLib.reading.clip import open_clip
 from FocusPoseLib.reading.discovery import find_exams
 from FocusPoseLib.reading.formats.readers import read_frames, read_header
 
-PYDICOM, STORE = files("pydicom") / "data/test_files", files("data_store") / "data"
-SONOSITE = STORE / "color3d_jpeg_baseline.dcm"
-PHILIPS = files("deid_data") / "data/ultrasounds/ultrasound-multiframe.dcm"
 PALETTES = [STORE / f"OBXXXX1A{variant}.dcm" for variant in ("", "_rle", "_expb")]
 
 
@@ -27,7 +21,7 @@ def first_frame(path):
         (PHILIPS, 30, 0.3076, 54.24),
         *((path, 1, 0.2623, None) for path in PALETTES),
         *((path.with_stem(f"{path.stem}_2frame"), 2, 0.2623, None) for path in PALETTES),
-        (STORE / "JPGLosslessP14SV1_1s_1f_8b.dcm", 1, 0.2548, None),
+        (LOSSLESS_JPEG, 1, 0.2548, None),
         (STORE / "gdcm-US-ALOKA-16.dcm", 1, 0.3827, None),
         *((STORE / f"{name}.dcm", 1, None, None) for name in ("US1_J2KI", "US1_J2KR", "color-pl", "color-px")),
     ],

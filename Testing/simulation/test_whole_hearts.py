@@ -3,11 +3,10 @@ import sys
 
 import numpy as np
 import pytest
-import SimpleITK as sitk
-from scipy import ndimage
+from heart_files import write_map
 
 from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE
-from FocusPoseLib.anatomy.heart import FIELD_STEP_MM, Field, LabelMap, signed_distance
+from FocusPoseLib.anatomy.heart import Field, LabelMap
 from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.geometry.pose import turn
@@ -42,16 +41,6 @@ def millilitres(label_map):
     return (label_map.labels == 1).sum() * 1.5**3 / 1000
 
 
-def write(label_map, path):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    to_lps = np.diag([-1, -1, 1, 1]) @ label_map.ijk_to_ras
-    spacing, image = np.linalg.norm(to_lps[:3, :3], axis=0), sitk.GetImageFromArray(label_map.labels)
-    image.SetSpacing(spacing)
-    image.SetOrigin(to_lps[:3, 3])
-    image.SetDirection((to_lps[:3, :3] / spacing).ravel())
-    sitk.WriteImage(image, str(path))
-
-
 @pytest.fixture(scope="module")
 def donor(cohort):
     return cohort.hearts["shape model"]
@@ -60,9 +49,9 @@ def donor(cohort):
 @pytest.fixture(scope="module")
 def data(tmp_path_factory, donor):
     folder = tmp_path_factory.mktemp("data")
-    write(donor.source, folder / "hearts/test/donor.nii.gz")
-    write(DIASTOLE, folder / "hearts/acdc/acdc_007_ED.nii.gz")
-    write(SYSTOLE, folder / "hearts/acdc/acdc_007_ES.nii.gz")
+    write_map(donor.source, folder / "hearts/test/donor.nii.gz")
+    write_map(DIASTOLE, folder / "hearts/acdc/acdc_007_ED.nii.gz")
+    write_map(SYSTOLE, folder / "hearts/acdc/acdc_007_ES.nii.gz")
     (folder / "hearts/acdc/index.csv").write_text("patient,split\n007,test\n008,train\n")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
@@ -103,7 +92,7 @@ def test_the_base_descends_and_nothing_folds(patient):
         assert set(np.unique(contours(sample.fields))) == set(Contour)
 
 
-def test_only_training_varies_real_ventricles(built, donor):
+def test_only_training_varies_real_ventricles(built):
     def lengths(cohort):
         return {cohort.patient("acdc_007", np.random.default_rng(seed)).landmarks.lv_length for seed in range(3)}
 
@@ -131,13 +120,13 @@ def test_located_points_are_made_of_the_tissue_asked_for(seed, built, donor, coh
         assert patient.sample(patient.locate(material, phase), phase).material == pytest.approx(material, abs=0.1)
 
 
-def test_built_hearts_are_reused_until_their_files_change(built, data, donor):
+def test_built_hearts_are_reused_until_their_files_change(built, data):
     heart = built.hearts["acdc_007"]
     (cached,) = acdc.cache_folder().iterdir()
     written = cached.stat().st_mtime_ns
     acdc.acdc_ventricles(data, "acdc_007", heart)
     assert [path.stat().st_mtime_ns for path in acdc.cache_folder().iterdir()] == [written]
-    write(DIASTOLE, data / "hearts/acdc/acdc_007_ES.nii.gz")
+    write_map(DIASTOLE, data / "hearts/acdc/acdc_007_ES.nii.gz")
     assert acdc.acdc_ventricles(data, "acdc_007", heart).ejection_fraction == 0
 
 
@@ -166,12 +155,3 @@ def test_a_patient_in_two_splits_is_refused(tmp_path):
 def test_ventricles_without_an_rv_are_refused(donor):
     with pytest.raises(InputError, match="labels 1, 2 and 3"):
         fit_ventricles(donor, LabelMap(DIASTOLE.labels % 3, TO_SCANNER), SYSTOLE)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_signed_distances_agree_with_scipy(seed):
-    mask = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(30, 25, 20)), 4) > 0.02
-    outside = ndimage.gaussian_filter(ndimage.distance_transform_edt(~mask), 0.8)
-    far = ~ndimage.maximum_filter(mask, 7)
-    assert signed_distance(mask)[far] == pytest.approx((outside[far] - 0.5) * FIELD_STEP_MM, abs=0.001)
-    assert ((signed_distance(mask) < 0) == mask).mean() > 0.95

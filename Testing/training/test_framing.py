@@ -12,7 +12,6 @@ from FocusPoseLib.anatomy.landmarks import LANDMARKS
 from FocusPoseLib.geometry.canvas import canvas_grid
 from FocusPoseLib.geometry.coordinates import FLIP_SIGNS, PixelGrid
 from FocusPoseLib.geometry.pose import Pose
-from FocusPoseLib.networks.models import Models
 from FocusPoseLib.training.examples import PoseTruth, Truth, example_from_picture, stacked
 from FocusPoseLib.training.framing import framed_on_canvas, framed_to_scale
 
@@ -81,8 +80,8 @@ def test_the_papers_network_sees_true_millimetres(seed):
 
 
 @pytest.mark.parametrize("corner", [(0, 0), (1, 0), (0, 1), (1, 1)])
-def test_training_scores_the_same_corner_that_is_used(corner):
-    network, views = Models().joint, torch.tensor([0])
+def test_training_scores_the_same_corner_that_is_used(models, corner):
+    network, views = models.joint, torch.tensor([0])
     images = torch.randint(256, (1, 128, 128), generator=torch.Generator().manual_seed(0))
     with torch.inference_mode():
         used = network.trace(network.encode(images), views).contours[..., corner[1] :: 2, corner[0] :: 2]
