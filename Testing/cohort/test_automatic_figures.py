@@ -1,9 +1,8 @@
-import csv
-
 import pytest
+from storage.written_files import summary
 
 from FocusPoseLib import load_result, save_result
-from FocusPoseLib.cohort.summary import SUMMARY, write_summary
+from FocusPoseLib.cohort.summary import write_summary
 
 
 def widened(result, by=6):
@@ -16,8 +15,7 @@ def widened(result, by=6):
 def row_of(result, output):
     save_result(result, output / "exam")
     write_summary(output)
-    with (output / SUMMARY).open(encoding="utf-8") as table:
-        return next(csv.DictReader(table))
+    return summary(output)["exam"]
 
 
 def test_the_summary_keeps_the_automatic_figure_beside_the_corrected_and_the_rejected_one(sample, tmp_path):

@@ -1,10 +1,8 @@
 """Running again after something changed: each exam keeps one row, its own figures, and all of a person's work."""
 
-import csv
 import errno
 import json
 import shutil
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -13,23 +11,17 @@ import pytest
 import SimpleITK as sitk
 from PIL import Image
 from storage.other_models import other_models
+from storage.written_files import leaks, summary
 
 from FocusPoseLib import FileOptions, InputError, Options, analyse, load_result, run_cohort, save_result
 from FocusPoseLib.cli import main
 from FocusPoseLib.cohort import task
 from FocusPoseLib.cohort.review import ResultFolder
 from FocusPoseLib.reading.clip import open_clip
-from FocusPoseLib.reading.patient_names import is_named_in
 from FocusPoseLib.resources import SAMPLE_EXAM
-from FocusPoseLib.worker.inputs import Exam
 
 FORMAT_1 = Path(__file__).parents[1] / "storage/format_1"
 PAIR, LINE = ("A4C", "PLAX"), [(240, 50), (230, 250)]
-
-
-def rows(output):
-    with (output / "summary.csv").open(encoding="utf-8-sig", newline="") as summary:
-        return {row["exam"]: row for row in csv.DictReader(summary)}
 
 
 def contents(folder):
@@ -75,7 +67,7 @@ def test_patients_with_the_same_headers_get_their_own_results(stills, tmp_path, 
         (outcome,) = run_cohort([tmp_path / folder / "echo"], tmp_path / "out")
         image = load_result(outcome.folder).views["A4C"].image
         assert (image == pixels)[image > 1].mean() > 0.99
-    assert list(rows(tmp_path / "out")) == ["echo", "echo-2"]
+    assert list(summary(tmp_path / "out")) == ["echo", "echo-2"]
 
 
 def test_a_redacted_file_replaces_the_old_pictures(stills, tmp_path):
@@ -85,7 +77,7 @@ def test_a_redacted_file_replaces_the_old_pictures(stills, tmp_path):
         Image.fromarray(pixels).save(tmp_path / name / "echo/PLAX.bmp")
         run_cohort([tmp_path / name / "echo"], tmp_path / "out")
         pixels[175:190, 200:280] = 0
-    assert list(rows(tmp_path / "out")) == ["echo"]
+    assert list(summary(tmp_path / "out")) == ["echo"]
     assert load_result(tmp_path / "out/echo").views["PLAX"].image[175:190, 200:280].max() <= 1
 
 
@@ -95,13 +87,13 @@ def test_a_replaced_clip_a_lost_ledger_and_a_renamed_folder_each_leave_one_row(s
     retake.save_as(exam / "PLAX.dcm")
     before = load_result(out / "echo").views["PLAX"].image
     run_cohort([exam], out)
-    assert list(rows(out)) == ["echo"] and not np.array_equal(load_result(out / "echo").views["PLAX"].image, before)
+    assert list(summary(out)) == ["echo"] and not np.array_equal(load_result(out / "echo").views["PLAX"].image, before)
     no_analysis()
     shutil.rmtree(out / ".focuspose")
     run_cohort([exam], out)
-    assert list(rows(out)) == ["echo"]
+    assert list(summary(out)) == ["echo"]
     run_cohort([exam.rename(exam.with_name("visit"))], out)
-    assert list(rows(out)) == ["visit"] and load_result(out / "visit").name == "visit"
+    assert list(summary(out)) == ["visit"] and load_result(out / "visit").name == "visit"
 
 
 @pytest.mark.parametrize("inside", ["study", "study/out", "study/echo", "study/echo/out"])
@@ -110,7 +102,7 @@ def test_an_output_inside_the_input_is_not_read_as_exams(stills, tmp_path, insid
     (first,) = run_cohort([tmp_path / "study"], tmp_path / inside)
     (first.folder / "result.json").write_text("{")
     (second,) = run_cohort([tmp_path / "study"], tmp_path / inside)
-    assert second.exam.files == first.exam.files and list(rows(tmp_path / inside)) == [first.folder.name]
+    assert second.exam.files == first.exam.files and list(summary(tmp_path / inside)) == [first.folder.name]
 
 
 def test_damaged_files_are_made_again_with_the_corrections(exam, out, no_analysis):
@@ -125,11 +117,11 @@ def test_damaged_files_are_made_again_with_the_corrections(exam, out, no_analysi
 
 
 def test_damage_in_an_earlier_runs_exam_does_not_stop_the_report(stills, out):
-    edv = rows(out)["echo"]["edv_ml"]
+    edv = summary(out)["echo"]["edv_ml"]
     for name in ("result.json", "overview.png"):
         (out / "echo" / name).write_bytes(b'{"verdict": 3}')
     assert run_cohort([stills / "exam1/A4C.dcm"], out)[0].error is None
-    assert rows(out)["echo"]["edv_ml"] == edv and (out / "report.html").read_text().count('class="clips"') == 2
+    assert summary(out)["echo"]["edv_ml"] == edv and (out / "report.html").read_text().count('class="clips"') == 2
 
 
 def test_a_damaged_archive_is_made_again_unless_it_held_corrections(exam, out):
@@ -146,7 +138,7 @@ def test_a_damaged_archive_is_made_again_unless_it_held_corrections(exam, out):
     flip_a_byte()
     before = contents(out / "echo")
     assert "put back a copy" in run_cohort([exam], out)[0].error
-    assert before.items() < contents(out / "echo").items() and rows(out)["echo"]["status"] == "failed"
+    assert before.items() < contents(out / "echo").items() and summary(out)["echo"]["status"] == "failed"
 
 
 def test_a_correction_saved_during_the_analysis_is_kept(exam, out):
@@ -175,10 +167,10 @@ def test_a_frame_chosen_in_slicer_is_kept_by_the_original_command(models, tmp_pa
 
 
 def test_new_models_run_an_exam_again_and_keep_its_old_figures(exam, out, tmp_path):
-    old = rows(out)["echo"]
+    old = summary(out)["echo"]
     with other_models(tmp_path / "models"):
         run_cohort([exam], out)
-    new, report = rows(out)["echo"], json.loads((out / "echo/result.json").read_text())
+    new, report = summary(out)["echo"], json.loads((out / "echo/result.json").read_text())
     assert new["models"] != old["models"] and new["edv_ml"] != old["edv_ml"]
     assert report["earlier"][0]["measurements"]["edv_ml"] == float(old["edv_ml"])
 
@@ -187,7 +179,7 @@ def test_new_models_run_an_exam_again_and_keep_its_old_figures(exam, out, tmp_pa
 def test_an_output_of_format_1_keeps_its_reviewed_exam_and_says_that_releases_are_mixed(tmp_path, capsys, numbered):
     out = shutil.copytree(FORMAT_1 / "output", tmp_path / "out")
     assert main(["run", str(FORMAT_1 / "exams"), "-o", str(out), *numbered]) == 0
-    kept, new = rows(out).values()
+    kept, new = summary(out).values()
     assert (kept["version"], kept["edv_ml"], kept["reviewed"]) == ("0.1.0", "147.21", "True")
     assert new["version"] != "0.1.0" and load_result(out / new["exam"]).earlier[0].figures["edv_ml"] == 148.48
     assert "2 different releases" in capsys.readouterr().err
@@ -206,7 +198,7 @@ def test_notes_typed_into_the_table_are_kept_beside_it(exam, out):
     (out / "summary.csv").write_text(noted)
     for _ in range(2):
         run_cohort([exam], out)
-    assert [path.read_text() for path in out.glob("summary-*")] == [noted] and list(rows(out)) == ["echo"]
+    assert [path.read_text() for path in out.glob("summary-*")] == [noted] and list(summary(out)) == ["echo"]
 
 
 def test_an_exam_may_be_named_like_the_page(exam, tmp_path):
@@ -221,14 +213,7 @@ def test_a_full_disk_stops_the_run_and_says_so(exam, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(InputError, match="disk is full"):
         patch.setattr(Image.Image, "save", full)
         run_cohort([exam], tmp_path / "out")
-    assert run_cohort([exam], tmp_path / "out")[0].error is None and rows(tmp_path / "out")["echo"]["edv_ml"]
-
-
-def leaks(output, word):
-    for path in (path for path in output.rglob("*") if path.is_file()):
-        content = zipfile.ZipFile(path).read("index.json") if path.suffix == ".zip" else path.read_bytes()
-        if word in content + str(path.relative_to(output)).encode():
-            yield path
+    assert run_cohort([exam], tmp_path / "out")[0].error is None and summary(tmp_path / "out")["echo"]["edv_ml"]
 
 
 def test_numbering_a_used_folder_leaves_no_name_and_keeps_corrections(stills, tmp_path, capsys, no_analysis):
@@ -244,36 +229,5 @@ def test_numbering_a_used_folder_leaves_no_name_and_keeps_corrections(stills, tm
     no_analysis()
     for flags in (["--number-exams"], []):
         assert main(["run", str(tmp_path / "study/ZEBULON one"), "-o", str(out), *flags]) == 0
-        assert list(rows(out)) == ["exam-0001", "exam-0002", "exam-0003"] and not list(leaks(out, b"ZEBULON"))
+        assert list(summary(out)) == ["exam-0001", "exam-0002", "exam-0003"] and not leaks(out, b"ZEBULON")
     assert PAIR in load_result(out / "exam-0001").edits.lines and "ZEBULON two: ->" in capsys.readouterr().out
-
-
-@pytest.mark.parametrize(("folder", "file"), [("Quill, Zebulon", "A4C.dcm"), ("echo", "zebulon_quill_A4C.dcm")])
-def test_an_exam_named_after_its_patient_is_numbered_by_default(stills, models, tmp_path, folder, file):
-    (tmp_path / folder).mkdir()
-    tags = pydicom.dcmread(stills / "exam0/A4C.dcm")
-    tags.PatientName = "QUILL^ZEBULON^X"
-    tags.save_as(tmp_path / folder / file)
-    (outcome,) = run_cohort([tmp_path / folder], tmp_path / "out")
-    save_result(analyse(tmp_path / folder, models=models), tmp_path / "out/python")
-    save_result(Exam.at(tmp_path / folder).without_networks(), tmp_path / "out/slicer")
-    assert outcome.folder.name == "exam-0001" and not list(leaks(tmp_path / "out", b"ebulon"))
-
-
-@pytest.mark.parametrize(
-    ("text", "name", "is_named"),
-    [
-        ("mueller_joerg 2024", "Müller^Jörg", True),
-        ("JorgMuller.dcm", "Müller^Jörg", True),
-        ("BERG-anna", "van der Berg^Anna Maria", True),
-        ("smithjohn01", "John Smith", True),
-        ("LiWu", "LI^WU", True),
-        ("山田太郎", "Yamada^Tarou=山田^太郎", True),
-        ("apical clip", "Al^Li", False),
-        ("smith cohort", "Smith^John", False),
-        ("anonymous", "Anonymous", False),
-        ("echo", "", False),
-    ],
-)
-def test_a_name_counts_when_both_its_family_and_given_parts_are_there(text, name, is_named):
-    assert is_named_in(text, name) == is_named

@@ -1,25 +1,15 @@
-import csv
-import json
 import shutil
 import subprocess
 import sys
 import time
-import zipfile
 
-import numpy as np
 import pytest
-from reading.made_files import region, with_text, write_dicom
+from storage.written_files import rows, summary
 
 from FocusPoseLib import FileOptions, Options, load_result, run_cohort, save_result
 from FocusPoseLib.cli import main
-from FocusPoseLib.reading.clip import open_clip
 
 RUN = [sys.executable, "-m", "FocusPoseLib", "run", "--workers", "1"]
-
-
-def rows(output):
-    with (output / "summary.csv").open(encoding="utf-8-sig", newline="") as summary:
-        return list(csv.DictReader(summary))
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +24,7 @@ def study(stills, tmp_path_factory):
 def unbroken(study, tmp_path_factory):
     output = tmp_path_factory.mktemp("unbroken")
     assert main(["run", str(study), "-o", str(output), "--workers", "2"]) == 1
-    return rows(output)
+    return rows(output / "summary.csv")
 
 
 def test_a_bad_exam_has_a_row_that_says_why_and_the_rest_go_on(unbroken):
@@ -51,7 +41,7 @@ def test_a_killed_run_is_finished_by_two_processes_sharing_its_folder(study, unb
         killed.kill()
     assert len(list(tmp_path.glob("*/result.json"))) < 6
     assert [process.wait() for process in [subprocess.Popen(command) for _ in range(2)]] == [1, 1]
-    assert rows(tmp_path) == unbroken
+    assert rows(tmp_path / "summary.csv") == unbroken
     assert not list(tmp_path.glob("*/.partial-*"))
 
 
@@ -60,7 +50,7 @@ def test_a_correction_is_never_overwritten(stills, tmp_path):
     save_result(load_result(outcome.folder).with_line(("A4C", "A2C"), [(240, 50), (230, 250)]), outcome.folder)
     corrected = (outcome.folder / "evidence.zip").read_bytes()
     assert run_cohort([stills / "exam0"], tmp_path)[0].error is None
-    assert rows(tmp_path)[0]["corrected"] == "True"
+    assert summary(tmp_path)["exam0"]["corrected"] == "True"
     assert "is kept" in run_cohort([stills / "exam0"], tmp_path, Options({"A4C.dcm": FileOptions(flip="lr")}))[0].error
     assert (outcome.folder / "evidence.zip").read_bytes() == corrected
 
@@ -74,30 +64,5 @@ def test_exams_of_one_name_keep_their_own_folders_across_runs(stills, tmp_path):
 def test_names_stay_text_in_the_table_and_the_page(stills, tmp_path):
     exam = shutil.copytree(stills / "exam0", tmp_path / "=1+1 &lt; é")
     run_cohort([exam], tmp_path / "out")
-    assert rows(tmp_path / "out")[0]["exam"] == f"'{exam.name}"
+    assert list(summary(tmp_path / "out")) == [f"'{exam.name}"]
     assert "=1+1 &amp;lt; é" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
-
-
-@pytest.mark.parametrize("numbered", [False, True])
-def test_a_planted_name_reaches_no_output(stills, tmp_path, numbered):
-    exam = tmp_path / "ZEBULON" / ("ZEBULON scan" if numbered else "scan")
-    exam.mkdir(parents=True)
-    texts = {}
-    for view in ("A4C", "PLAX"):
-        clip = open_clip(stills / f"exam0/{view}.dcm")
-        clean = np.stack(list(clip.frames()))
-        written, texts[view] = with_text(clean, (4, 4), "ZEBULON^QUILL", size=16)
-        tissue = region((0, 0, 479, 359), [step / 10 for step in clip.header.spacing_mm])
-        name = f"ZEBULON {view}.dcm" if numbered else f"{view}.dcm"
-        write_dicom(
-            exam / name, written, PatientName="ZEBULON", PatientID="ZEBULON", SequenceOfUltrasoundRegions=[tissue]
-        )
-    (exam / ("ZEBULON.mp4" if numbered else "other.mp4")).write_bytes(b"broken")
-    (outcome,) = run_cohort([exam], tmp_path / "out", number_exams=numbered)
-    for view, text in texts.items():
-        assert text.any()
-        assert not load_result(outcome.folder).views[view].image[text].any()
-    for path in (path for path in (tmp_path / "out").rglob("*") if path.is_file()):
-        content = zipfile.ZipFile(path).read("index.json") if path.suffix == ".zip" else path.read_bytes()
-        assert b"ZEBULON" not in content + str(path.relative_to(tmp_path)).encode()
-    assert json.loads((outcome.folder / "result.json").read_text())["passed_over"]

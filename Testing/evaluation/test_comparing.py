@@ -1,10 +1,10 @@
-import csv
 import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
+from storage.written_files import rows
 
 from FocusPoseLib import InputError, compare_outputs
 from FocusPoseLib.cli import main
@@ -26,11 +26,6 @@ def write(sample):
         (folder / "result.json").write_text(json.dumps(reported | {"measurements": measurements} | changes))
 
     return write
-
-
-def rows(path):
-    with path.open(encoding="utf-8", newline="") as table:
-        return list(csv.DictReader(table))
 
 
 def test_two_readers_are_compared_and_every_exam_without_a_figure_is_counted(write, tmp_path, capsys):

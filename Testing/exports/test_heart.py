@@ -1,6 +1,5 @@
 """The meshes, the 3D segmentation and the tables, and what holds for every export."""
 
-import csv
 import os
 import subprocess
 import sys
@@ -13,6 +12,7 @@ import pytest
 import slicer
 import vtk
 from exports.slicer_readers import read_model, read_segmentation
+from storage.written_files import rows
 from vtk.util.numpy_support import vtk_to_numpy
 
 from FocusPoseLib import SAMPLE_EXAM, InputError, export_result, load_result, save_result
@@ -36,11 +36,6 @@ def exported(saved, tmp_path_factory):
     output = tmp_path_factory.mktemp("João")
     assert main(["export", str(saved.parent), "-o", str(output)]) == 0
     return output / saved.name
-
-
-def rows(path):
-    with path.open(encoding="utf-8", newline="") as table:
-        return list(csv.DictReader(table))
 
 
 def millilitres(model):

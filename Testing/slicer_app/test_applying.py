@@ -47,7 +47,7 @@ def test_applying_again_keeps_corrections_or_asks(opened):
     volume = opened.display.planes["A4C"].volume
     opened.waitForClips()
     clips = opened.panel.examTab.clips
-    clips.table.selectRow([row[0] for row in opened.rows(clips.table)].index("SX.dcm"))
+    opened.selectClip("SX.dcm")
     opened.choose(clips.view, "Leave out")
     for agrees in (False, True):
         opened.openTab("Exam")

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import slicer
 from scipy import ndimage
+from storage.colours import pixels_of
 
 from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.scene.handles import HAND_COLOUR
@@ -36,7 +37,7 @@ def test_a_dragged_border_point_takes_the_outline_then_the_figures_along_through
         view.moveTo(user.screen("A4C", place))
     outline = user.display.planes["A4C"].toPixels(slicer.util.arrayFromModelPoints(user.display.marks["A4C"].outline))
     assert np.linalg.norm(outline - end, axis=1).min() < 3 and not user.result.edits
-    assert (np.abs(view.picture() - 255 * np.array(HAND_COLOUR)).max(axis=-1) < 30).sum() > 200
+    assert pixels_of(view.picture(), HAND_COLOUR, within=30).sum() > 200
     view.release()
     np.testing.assert_allclose(user.result.edits.border_points[BORDER], [end], atol=2)
     assert from_cavity_edge(user.result, "A4C", "ed", end) < 3

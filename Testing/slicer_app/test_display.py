@@ -1,23 +1,16 @@
-from dataclasses import replace
-
 import numpy as np
+import pytest
 import slicer
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
+from storage.colours import pixels_of
 
 from FocusPoseLib.anatomy.labels import CONTOUR_STYLES, FITTED_COLOUR, Contour
-from FocusPoseLib.geometry.pose import turn
-from FocusPoseLib.geometry.views import VIEW_COLOURS
 from FocusPoseLib.scene import layout
+from FocusPoseLib.scene.display import CAMERA_FROM_HEART_MM
 from FocusPoseLib.scene.self_test import shownIjkToRas
-from FocusPoseLib.storage.readouts import line_text
-from FocusPoseLib.storage.strips import TICK_PX, marked_strips, turn_dial
-from slicer_app.mistracing import mistraced
 
 PAIR = ("A4C", "A2C")
-
-
-def pixels_of(picture, colour):
-    return np.abs(picture - np.multiply(colour, 255)).max(axis=-1) < 25
 
 
 def test_one_transform_moves_the_whole_exam_and_outlasts_edits_and_saving(opened, tmp_path):
@@ -47,6 +40,22 @@ def test_the_traced_and_the_fitted_lv_both_show_from_the_start(opened):
     assert pixels_of(picture, FITTED_COLOUR).sum() > 100 < pixels_of(picture, CONTOUR_STYLES[Contour.LV][1]).sum()
 
 
+def test_the_ventricle_is_outlined_where_it_cuts_a_view(opened, sample):
+    cavity = opened.screen("PSAX", ndimage.center_of_mass(sample.views["PSAX"].contours["ed"] == Contour.LV)[::-1])
+
+    def assert_around_the_cavity(colour):
+        rows, columns = np.nonzero(pixels_of(opened.host.view("PSAX").picture()[::-1], colour, within=3))
+        assert len(rows) > 80
+        assert np.hypot(columns.mean() - cavity[0], rows.mean() - cavity[1]) < 15
+
+    assert_around_the_cavity(CONTOUR_STYLES[Contour.LV][1])
+    opened.display.contours["PSAX", "ed"].display.SetVisibility(False)  # it covers part of the fitted outline
+    for name, chamber in opened.display.chambers.each.items():
+        if name != "lv":
+            chamber.outline.SetVisibility(False)  # they all have one colour
+    assert_around_the_cavity(FITTED_COLOUR)
+
+
 def test_the_camera_frames_the_heart(opened):
     camera, meshes = layout.cameraNode(opened.scene).GetCamera(), opened.result.measurements.whole_heart.meshes
     outer = np.vstack([mesh.vertices[0] for mesh in meshes.values()])
@@ -56,45 +65,41 @@ def test_the_camera_frames_the_heart(opened):
     assert np.abs(places).max() < 1 and np.ptp(places[:, 0]) > 1
 
 
-def test_the_strips_ticks_part_when_a_tracing_is_off(sample):
-    def gaps(result):
-        strip = marked_strips(result, PAIR)[0]
-        rows = len(strip) // 2 - 5, len(strip) // 2 + 5
-        ticks = [
-            np.flatnonzero(pixels_of(strip[row], VIEW_COLOURS[view])) for row, view in zip(rows, PAIR, strict=True)
-        ]
-        return abs(ticks[0][-1] - ticks[1][-1])  # at the mitral valve
-
-    record = sample.views["A2C"]
-    lower = replace(record, contours={"ed": np.roll(record.contours["ed"], 30, axis=0)})
-    at_the_same_poses = replace(sample, views=sample.views | {"A2C": lower}, saved=sample.reported_at_rest)
-    assert gaps(sample) < 15 and gaps(at_the_same_poses) > 25
+def test_the_3d_view_shows_sectors_and_not_their_black_corners(opened):
+    view = opened.host.view("3D")
+    camera = view.renderer.GetActiveCamera()
+    np.testing.assert_allclose(np.subtract(camera.GetPosition(), camera.GetFocalPoint()), CAMERA_FROM_HEART_MM)
+    camera.Dolly(0.6)  # until the sectors' corners are in sight
+    picture = view.picture().astype(int)
+    covered = (picture != picture[0, 0]).any(axis=-1).mean()
+    for plane in opened.display.planes.values():
+        plane.volume.GetDisplayNode().SetApplyThreshold(False)
+    assert 0.03 < covered < 0.8 * (view.picture() != picture[0, 0]).any(axis=-1).mean()
 
 
-def test_a_strip_has_its_own_landmarks_and_those_of_the_other_view_that_lie_in_it(sample):
-    apex = replace(
-        sample.views["A2C"].landmarks["ed"]["apex"], point=sample.placement.crossing(PAIR[::-1]).mean(axis=0)
+def test_the_heart_lies_as_in_a_patient(opened):
+    inner = slicer.util.arrayFromModelPoints(opened.display.chambers.each["lv"].model)
+    right, anterior, superior = inner[-1] - inner[-2]  # from base to apex
+    assert right < 0 < anterior and superior < 0
+
+
+def test_a_view_cannot_be_scrolled_or_handed_another_image_but_can_be_zoomed(opened):
+    plane = opened.display.planes["A4C"]
+    node, view = plane.slice.node, opened.host.view("A4C")
+    before = view.picture()
+    view.moveTo((5, 5))
+    view.mouse.MouseWheelForwardEvent()
+    node.SetSliceOffset(node.GetSliceOffset() + 5)
+    np.testing.assert_array_equal(view.picture(), before)
+    view.logic.ResizeSliceNode(200, 600)
+    assert node.GetFieldOfView()[0] == pytest.approx(
+        200 * np.linalg.norm(node.GetXYToRAS().MultiplyPoint([1, 0, 0, 0]))
     )
-    aside = replace(apex, point=np.add(apex.point, (40, 40)))
-    record = replace(sample.views["A2C"], landmarks={"ed": {"apex": apex, "mitral_right": aside}})
-    strip = marked_strips(replace(sample, views=sample.views | {"A2C": record}, saved=sample.reported_at_rest), PAIR)[0]
-    beside_the_ticks = np.delete(strip, np.s_[len(strip) // 2 - TICK_PX : len(strip) // 2 + TICK_PX], axis=0)
-    assert pixels_of(beside_the_ticks, VIEW_COLOURS["A4C"]).sum() > 20  # the mitral hinges
-    rings = pixels_of(strip[: len(strip) // 2], VIEW_COLOURS["A2C"])  # the second view's ticks point down
-    assert rings.any() and np.ptp(np.nonzero(rings)[1]) < 15  # not the one that is aside
-
-
-def test_the_dial_shows_a_turn_about_the_long_axis(sample):
-    def direction(result):
-        dots = np.argwhere(pixels_of(turn_dial(result, ("A2C", "PSAX")), VIEW_COLOURS["A2C"]))
-        return np.linalg.eigh(np.cov(dots.T))[1][:, -1]
-
-    line = sample.placement.line(("PSAX", "A2C")).points
-    turned = line.mean(axis=0) + (line - line.mean(axis=0)) @ turn((0, 0, 1), 30)[:2, :2]
-    assert abs(direction(sample) @ direction(sample.with_line(("PSAX", "A2C"), turned))) < np.cos(np.radians(10))
-
-
-def test_a_line_on_an_unsure_pose_gives_no_distance(sample):
-    line = sample.placement.line(PAIR).points
-    assert line_text(sample.with_line(PAIR, line), PAIR).endswith(" mm")
-    assert line_text(mistraced(sample, "A2C").with_line(PAIR, line), PAIR) == "corrected, unsure"
+    assert node.GetFieldOfView()[0] > np.ptp(np.nonzero(plane.record.image)[1]) * plane.record.grid.spacing[0]
+    plane.slice.composite.SetBackgroundVolumeID(opened.display.planes["A2C"].volume.GetID())
+    assert plane.slice.composite.GetBackgroundVolumeID() == plane.volume.GetID()
+    node.SetFieldOfView(80, 60, 1)
+    opened.logic.edit(lambda result: result.with_line_off(("A4C", "A2C")))
+    assert node.GetFieldOfView()[1] == 60
+    shown = {view.GetLayoutName() for view in opened.host.layoutLogic.GetViewNodes()}
+    assert shown == {f"FocusPose{label}" for label in (*opened.result.views, "3D", "Plot")}

@@ -1,9 +1,12 @@
 import numpy as np
 import pydicom
+import pytest
 import slicer
 
+from FocusPoseLib.errors import InputError
 from FocusPoseLib.exports.kinds import EXPORTS
 from FocusPoseLib.resources import SAMPLE_EXAM
+from FocusPoseLib.storage.folder import MESHES
 
 
 def tick_only(user, *kinds):
@@ -38,3 +41,13 @@ def test_dicom_is_written_on_request_and_the_request_ends_with_the_exam(opened, 
     opened.session.close()
     opened.session.accept(sample)
     assert not opened.panel.saveTab.exports.kinds["dicom-sr"].checked
+
+
+def test_exported_meshes_load_where_the_model_is_and_are_never_overwritten(opened, tmp_path):
+    opened.logic.exportMeshes(tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == set(MESHES)
+    loaded = opened.host.logics["Models"].AddModel(str(tmp_path / "LV_inner_ed.ply"))
+    shown = slicer.util.arrayFromModelPoints(opened.display.chambers.each["lv"].model)
+    np.testing.assert_allclose(slicer.util.arrayFromModelPoints(loaded), shown, atol=1e-3)
+    with pytest.raises(InputError, match="already holds"):
+        opened.logic.exportMeshes(tmp_path)

@@ -1,8 +1,10 @@
+import gc
 import shutil
 import zipfile
 
 import pytest
 import slicer
+import vtk
 from PIL import Image
 from reading.made_files import Screen, write_video
 from reading.screen_marks import with_marks
@@ -10,7 +12,7 @@ from reading.screen_marks import with_marks
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.resources import SAMPLE_EXAM
 from FocusPoseLib.scene import layout
-from FocusPoseLib.scene.scene_inputs import examOfNodes
+from FocusPoseLib.scene.scene_inputs import candidateNodes, examOfNodes
 from FocusPoseLib.scene.self_test import sampleError, trueLines
 
 
@@ -49,7 +51,7 @@ def test_a_clips_view_frame_flip_and_scale_can_be_changed(user):
     user.waitForClips()
     clips = user.panel.examTab.clips
     assert not any(clips.table.item(row, 0).icon().isNull() for row in range(5))
-    clips.table.selectRow([row[0] for row in user.rows(clips.table)].index("PLAX.dcm"))
+    user.selectClip("PLAX.dcm")
     user.choose(clips.flip, "Left-right")
     user.type(clips.frame, "3")
     user.type(clips.scale, "thirty")
@@ -148,7 +150,7 @@ def test_bad_input_gets_a_plain_message_and_loses_nothing(opened, pictures, tmp_
     opened.press("Place by hand")
     assert "A2C.png" in opened.message
     clips = opened.panel.examTab.clips
-    clips.table.selectRow([row[0] for row in opened.rows(clips.table)].index("A2C.png"))
+    opened.selectClip("A2C.png")
     assert "A2C.png" in clips.remark.text
     opened.choose(clips.view, "Leave out")
     opened.press("Place by hand")
@@ -184,3 +186,14 @@ def test_a_nodes_scale_comes_from_its_dicom_file_and_never_from_a_pictures_dpi(u
     picture.AddDefaultStorageNode()
     picture.GetStorageNode().SetFileName(str(pictures / "A4C.png"))
     assert examOfNodes([picture]).inputs["A4C"].clip.header.spacing_mm is None
+
+
+def test_listing_the_scenes_volumes_does_not_keep_them_alive(user):
+    volume = user.scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode")
+    watched = vtk.vtkWeakReference()
+    watched.Set(volume)
+    candidateNodes(user.scene)
+    user.scene.RemoveNode(volume)
+    del volume
+    gc.collect()
+    assert watched.Get() is None

@@ -1,11 +1,7 @@
-import gc
-
 import pytest
 import slicer
-import vtk
 
 from FocusPoseLib.scene import layout
-from FocusPoseLib.scene.scene_inputs import candidateNodes
 from slicer_app.host import Host
 
 FOUR_UP = slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
@@ -49,14 +45,3 @@ def test_a_plots_axes_hold_its_curve(opened, title):
         low, high = getattr(chart, f"Get{axis}AxisRange")()
         assert not getattr(chart, f"Get{axis}AxisRangeAuto")()
         assert low < values.min() < values.max() < high < low + 1.5 * (values.max() - values.min())
-
-
-def test_listing_the_scenes_volumes_does_not_keep_them_alive(user):
-    volume = user.scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode")
-    watched = vtk.vtkWeakReference()
-    watched.Set(volume)
-    candidateNodes(user.scene)
-    user.scene.RemoveNode(volume)
-    del volume
-    gc.collect()
-    assert watched.Get() is None

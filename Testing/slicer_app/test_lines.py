@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import slicer
 from PySide6 import QtGui, QtTest
+from storage.colours import pixels_of
 
 from FocusPoseLib.geometry.views import VIEW_COLOURS
-from FocusPoseLib.scene.display import CAMERA_FROM_HEART_MM
 from FocusPoseLib.scene.handles import localPoints
 from FocusPoseLib.scene.self_test import mostUsefulLine, sampleError, shownIjkToRas, trueLines
 
@@ -27,7 +27,7 @@ def plane_in_3d(user, view):
 
 
 def count_colour(picture, colour):
-    return int((np.abs(picture - 255 * np.array(colour)).max(axis=-1) < 12).sum())
+    return pixels_of(picture, colour, within=12).sum()
 
 
 def test_a_wrong_line_dragged_onto_the_truth_lowers_the_error_through_undo_save_and_reload(
@@ -167,43 +167,3 @@ def test_each_view_is_drawn_upright_with_lines_in_the_colours_of_the_others(open
     opened.openTab("Lines")
     opened.press("Show heatmaps")
     assert 200 < (np.abs(view.picture() - plain).max(axis=-1) > 20).sum() < 0.3 * plain[..., 0].size
-
-
-def test_the_3d_view_shows_sectors_and_not_their_black_corners(opened):
-    view = opened.host.view("3D")
-    camera = view.renderer.GetActiveCamera()
-    np.testing.assert_allclose(np.subtract(camera.GetPosition(), camera.GetFocalPoint()), CAMERA_FROM_HEART_MM)
-    camera.Dolly(0.6)  # until the sectors' corners are in sight
-    picture = view.picture().astype(int)
-    covered = (picture != picture[0, 0]).any(axis=-1).mean()
-    for plane in opened.display.planes.values():
-        plane.volume.GetDisplayNode().SetApplyThreshold(False)
-    assert 0.03 < covered < 0.8 * (view.picture() != picture[0, 0]).any(axis=-1).mean()
-
-
-def test_the_heart_lies_as_in_a_patient(opened):
-    inner = slicer.util.arrayFromModelPoints(opened.display.chambers.each["lv"].model)
-    right, anterior, superior = inner[-1] - inner[-2]  # from base to apex
-    assert right < 0 < anterior and superior < 0
-
-
-def test_a_view_cannot_be_scrolled_or_handed_another_image_but_can_be_zoomed(opened):
-    plane = opened.display.planes["A4C"]
-    node, view = plane.slice.node, opened.host.view("A4C")
-    before = view.picture()
-    view.moveTo((5, 5))
-    view.mouse.MouseWheelForwardEvent()
-    node.SetSliceOffset(node.GetSliceOffset() + 5)
-    np.testing.assert_array_equal(view.picture(), before)
-    view.logic.ResizeSliceNode(200, 600)
-    assert node.GetFieldOfView()[0] == pytest.approx(
-        200 * np.linalg.norm(node.GetXYToRAS().MultiplyPoint([1, 0, 0, 0]))
-    )
-    assert node.GetFieldOfView()[0] > np.ptp(np.nonzero(plane.record.image)[1]) * plane.record.grid.spacing[0]
-    plane.slice.composite.SetBackgroundVolumeID(opened.display.planes["A2C"].volume.GetID())
-    assert plane.slice.composite.GetBackgroundVolumeID() == plane.volume.GetID()
-    node.SetFieldOfView(80, 60, 1)
-    opened.logic.edit(lambda result: result.with_line_off(("A4C", "A2C")))
-    assert node.GetFieldOfView()[1] == 60
-    shown = {view.GetLayoutName() for view in opened.host.layoutLogic.GetViewNodes()}
-    assert shown == {f"FocusPose{label}" for label in (*opened.result.views, "3D", "Plot")}

@@ -6,30 +6,15 @@ import slicer
 from scipy import ndimage
 
 from FocusPoseLib.anatomy.calipers import caliper_lengths
-from FocusPoseLib.anatomy.labels import CONTOUR_STYLES, Contour
+from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.anatomy.lv_wall import wall_faces
 from FocusPoseLib.anatomy.meshes import enclosed_ml
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.scene import layout
 from FocusPoseLib.scene.nodes import nodesOfClass
-from FocusPoseLib.storage.folder import MESHES
-from slicer_app.user import paint
+from slicer_app.user import paint, plotted, table_row
 
 MESHING = 0.005
-
-
-def table_row(user, name):
-    """The same in the panel and in the table node."""
-    row = next(row for row in user.rows(user.panel.measureTab.table) if row[0] == name)
-    table = user.display.charts.table
-    assert row in [[table.GetCellText(at, column) for column in range(5)] for at in range(table.GetNumberOfRows())]
-    return row
-
-
-def plotted(user, name):
-    series = user.scene.GetFirstNode(name, "vtkMRMLPlotSeriesNode")
-    columns = series.GetXColumnName(), series.GetYColumnName()
-    return [slicer.util.arrayFromTableColumn(series.GetTableNode(), column) for column in columns]
 
 
 def shown_calipers(user):
@@ -59,14 +44,6 @@ def test_clips_calipers_and_ventricle_play_together(opened, sample):
     assert frame == sample.views["PLAX"].loop.frames[sample.views["PLAX"].loop.index_at(opened.display.playback.phase)]
     np.testing.assert_allclose(shown_calipers(opened), sample.measurements.calipers(frame))
     assert not opened.result.edits
-
-
-def test_the_ventricle_is_outlined_where_it_cuts_a_view(opened, sample):
-    picture = opened.host.view("PSAX").picture()[::-1]
-    rows, columns = np.nonzero((np.abs(picture - 255 * np.array(CONTOUR_STYLES[Contour.LV][1])) < 3).all(axis=-1))
-    cavity = opened.screen("PSAX", ndimage.center_of_mass(sample.views["PSAX"].contours["ed"] == Contour.LV)[::-1])
-    assert len(rows) > 80
-    assert np.hypot(columns.mean() - cavity[0], rows.mean() - cavity[1]) < 15
 
 
 def test_a_dragged_caliper_updates_the_table_and_plot_and_survives_saving(opened, sample, tmp_path):
@@ -136,7 +113,7 @@ def test_painting_a_contour_updates_the_volumes_as_one_step_of_undo(opened, samp
     np.testing.assert_array_equal(shown, record.contours["es"])
 
 
-def test_a_stroke_just_painted_counts_as_unsaved(opened, sample, tmp_path):
+def test_a_stroke_just_painted_counts_as_unsaved(opened, sample):
     nodes = opened.session.editor.showContours("PSAX", "ed")
     paint(opened.host, *nodes, "LV", sample.views["PSAX"].contours["ed"] == Contour.LV_WALL)
     with pytest.raises(InputError, match="not saved"):
@@ -152,16 +129,6 @@ def test_the_measure_tab_swaps_lines_for_calipers_and_chooses_the_plot(opened):
     opened.choose(opened.panel.measureTab.plot, "LVID")
     chart = layout.plotNode(opened.scene).GetPlotChartNode()
     assert (chart.GetYAxisTitle(), chart.GetNumberOfPlotSeriesNodes()) == ("LVID (mm)", 3)
-
-
-def test_exported_meshes_load_where_the_model_is_and_are_never_overwritten(opened, tmp_path):
-    opened.logic.exportMeshes(tmp_path)
-    assert {path.name for path in tmp_path.iterdir()} == set(MESHES)
-    loaded = opened.host.logics["Models"].AddModel(str(tmp_path / "LV_inner_ed.ply"))
-    shown = slicer.util.arrayFromModelPoints(opened.display.chambers.each["lv"].model)
-    np.testing.assert_allclose(slicer.util.arrayFromModelPoints(loaded), shown, atol=1e-3)
-    with pytest.raises(InputError, match="already holds"):
-        opened.logic.exportMeshes(tmp_path)
 
 
 def test_an_uncalibrated_exam_shows_no_millimetres(user, sample, tmp_path):

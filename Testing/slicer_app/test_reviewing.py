@@ -1,9 +1,9 @@
-import csv
 import os
 from pathlib import Path
 
 import numpy as np
 import pytest
+from storage.written_files import summary
 
 from FocusPoseLib.cohort.summary import by_doubt, summary_rows
 from FocusPoseLib.errors import InputError
@@ -15,11 +15,6 @@ PAIR, LINE = ("A4C", "A2C"), [(230.0, 60.0), (250.0, 250.0)]
 
 def result_folders(output):
     return [output / row["exam"] for row in by_doubt(summary_rows(output))]
-
-
-def summary(output):
-    with (output / "summary.csv").open(encoding="utf-8-sig", newline="") as table:
-        return {row["exam"]: row for row in csv.DictReader(table)}
 
 
 def listed(user):

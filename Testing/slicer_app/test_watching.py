@@ -12,8 +12,7 @@ from slicer_app.arranging import panes
 def watch(user, file):
     user.press("Sample")
     user.waitForClips()
-    clips = user.panel.examTab.clips.table
-    clips.selectRow([row[0] for row in user.rows(clips)].index(file))
+    user.selectClip(file)
     user.press("Watch")
     return user.panel.examTab.watching, user.session.watch
 

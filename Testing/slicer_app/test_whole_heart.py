@@ -10,7 +10,7 @@ from FocusPoseLib.scene.chambers import ROLES
 from FocusPoseLib.scene.self_test import shownIjkToRas
 from FocusPoseLib.storage.bullseye import UNSEEN, segment_colours
 from slicer_app.host import Host
-from slicer_app.test_measuring import plotted, table_row
+from slicer_app.user import plotted, table_row
 
 PAIR = ("A4C", "A2C")
 

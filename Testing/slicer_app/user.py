@@ -68,6 +68,10 @@ class User:
         QtTest.QTest.keyClicks(field.real, text)
         QtTest.QTest.keyClick(field.real, QtCore.Qt.Key_Return)
 
+    def selectClip(self, file):
+        table = self.panel.examTab.clips.table
+        table.selectRow([row[0] for row in self.rows(table)].index(file))
+
     def clickFrame(self, frame):
         """On the timeline."""
         slider = self.panel.examTab.watching.timeline.slider
@@ -127,3 +131,17 @@ def paint(host, segmentation, volume, segment, mask):
     brush.GetPointData().SetScalars(numpy_support.numpy_to_vtk(mask.astype(np.uint8).ravel(), deep=True))
     editor.ModifySegmentByLabelmap(segmentation, segment, brush, editor.ModificationModeAdd, False, False)
     return editor
+
+
+def table_row(user, name):
+    """The same in the panel and in the table node."""
+    row = next(row for row in user.rows(user.panel.measureTab.table) if row[0] == name)
+    table = user.display.charts.table
+    assert row in [[table.GetCellText(at, column) for column in range(5)] for at in range(table.GetNumberOfRows())]
+    return row
+
+
+def plotted(user, name):
+    series = user.scene.GetFirstNode(name, "vtkMRMLPlotSeriesNode")
+    columns = series.GetXColumnName(), series.GetYColumnName()
+    return [slicer.util.arrayFromTableColumn(series.GetTableNode(), column) for column in columns]

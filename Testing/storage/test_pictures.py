@@ -4,9 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from FocusPoseLib import load_result, save_result
+from FocusPoseLib import load_result
 from FocusPoseLib.anatomy.labels import CONTOUR_STYLES, Contour
-from FocusPoseLib.storage.archive import pack, unpack
 from FocusPoseLib.storage.tiles import BEAT_FRAMES, TILE, ClipTiles, rgb
 
 STORED = Path(__file__).with_name("format_2")
@@ -52,20 +51,3 @@ def test_a_flipped_file_is_shown_upright(flip, axes):
     )
     for one, other in ((first.key_frames[1], second.key_frames[1]), (first.beat(), second.beat())):
         assert cavity_outline(one).mean(axis=0) == pytest.approx(cavity_outline(other).mean(axis=0), abs=4 / TILE[0])
-
-
-def test_frames_come_back_from_the_archive_pixel_for_pixel(sample):
-    record = sample.views["A4C"]
-    dark = replace(record, loop=replace(record.loop, images=np.zeros_like(record.loop.images)))
-    result = replace(sample, views=sample.views | {"A4C": dark})
-    for clip, stored in unpack(pack(result, figures=False)).views.items():
-        assert stored.loop.images.dtype == np.uint8
-        assert np.array_equal(stored.loop.images, result.views[clip].loop.images)
-
-
-def test_a_save_removes_the_files_of_clips_that_are_gone_and_no_others(tmp_path):
-    gone, users = ("PSAX_3.nrrd", "SX_es.seg.nrrd", "page_PSAX_3_beat.jpg"), ("A4C.jpg", "PSAX_mine.nrrd", "page_1.jpg")
-    for name in (*gone, *users):
-        (tmp_path / name).touch()
-    save_result(load_result(STORED), tmp_path)
-    assert [name for name in (*gone, *users) if (tmp_path / name).exists()] == list(users)

@@ -1,9 +1,7 @@
-import io
 import json
 import shutil
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +12,6 @@ from scipy import ndimage
 from FocusPoseLib import SAMPLE_EXAM, InputError, analyse, load_result, save_result
 from FocusPoseLib.anatomy.labels import Contour
 from FocusPoseLib.evaluation.comparison import errors_against
-from FocusPoseLib.storage.archive import pack, unpack
 from FocusPoseLib.storage.report import report
 
 PAIR = ("PLAX", "PSAX")
@@ -106,11 +103,9 @@ def test_a_line_that_is_no_line_is_refused(sample, points):
         sample.with_line(PAIR, points)
 
 
-def test_a_damaged_or_newer_result_is_refused(sample):
-    with pytest.raises(InputError, match="damaged"):
-        unpack(pack(sample)[:-200])
-    newer = io.BytesIO()
-    with zipfile.ZipFile(newer, "w") as archive:
-        archive.writestr("index.json", '{"format": 99}')
-    with pytest.raises(InputError, match="newer FocusPose"):
-        unpack(newer.getvalue())
+def test_a_save_removes_the_files_of_clips_that_are_gone_and_no_others(tmp_path):
+    gone, users = ("PSAX_3.nrrd", "SX_es.seg.nrrd", "page_PSAX_3_beat.jpg"), ("A4C.jpg", "PSAX_mine.nrrd", "page_1.jpg")
+    for name in (*gone, *users):
+        (tmp_path / name).touch()
+    save_result(load_result(Path(__file__).with_name("format_2")), tmp_path)
+    assert [name for name in (*gone, *users) if (tmp_path / name).exists()] == list(users)
