@@ -27,7 +27,7 @@ class Figure:
     on_picture: bool = False
 
     def number(self, value: float) -> str:
-        return f"{value:.{self.digits}f}"
+        return f"{value:z.{self.digits}f}"
 
     def text(self, value: float) -> str:
         return self.number(value) + (f" {self.unit}" if self.unit[:1].isalpha() else self.unit)
