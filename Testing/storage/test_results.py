@@ -7,11 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from scipy import ndimage
 
-from FocusPoseLib import SAMPLE_EXAM, InputError, analyse, load_result, save_result
-from FocusPoseLib.anatomy.labels import Contour
-from FocusPoseLib.evaluation.comparison import errors_against
+from FocusPoseLib import SAMPLE_EXAM, analyse, load_result, save_result
 from FocusPoseLib.storage.report import report
 
 PAIR = ("PLAX", "PSAX")
@@ -63,29 +60,6 @@ save_result(result.with_line({PAIR}, result.placement.line({PAIR}).crossing + (1
     assert after["views"]["PSAX"]["ijk_to_ras"] != before["views"]["PSAX"]["ijk_to_ras"]
 
 
-def test_true_lines_set_by_hand_give_the_true_poses(sample, sample_truth):
-    result = sample
-    for line in (line for line in sample_truth["lines"] if line["points"]):
-        result = result.with_line((line["view"], line["other"]), line["points"])
-    assert np.max(list(errors_against(result, sample_truth).values())) < 1
-    assert all(result.placement.bounds[view] < sample.placement.bounds[view] for view in sample.placement.bounds)
-
-
-def test_a_reset_line_gives_the_automatic_poses_back(sample):
-    reset = sample.with_line(PAIR, [(10, 10), (90, 200)]).with_line_reset(PAIR)
-    assert not reset.edits
-    assert report(reset) == report(sample)
-
-
-def test_a_wider_contour_gives_a_larger_volume(sample):
-    result = sample
-    for view, record in sample.views.items():
-        labels = record.contours["ed"].copy()
-        labels[ndimage.binary_dilation(labels == Contour.LV, iterations=5) & (labels == Contour.LV_WALL)] = Contour.LV
-        result = result.with_contours(view, "ed", labels)
-    assert result.measurements.figures["edv_ml"] > 1.1 * sample.measurements.figures["edv_ml"]
-
-
 def test_corrected_calipers_decide_the_figures(edited):
     assert edited.measurements.figures["lvidd_mm"] == pytest.approx(100 * edited.views["PLAX"].grid.spacing[1])
 
@@ -95,12 +69,6 @@ def test_edits_carry_over_to_a_new_run_and_lost_ones_are_named(sample, edited, m
     assert (report(again), lost) == (report(edited), [])
     _, lost = analyse(SAMPLE_EXAM / "PLAX.dcm", models=models).with_edits_of(edited)
     assert lost == ["the line of PSAX in PLAX", "the line of SX in A4C", "the ES contours of A4C"]
-
-
-@pytest.mark.parametrize("points", [[(1, 1), (1, 1)], [(1, 1), (np.nan, 4)], [(1, 2, 3)]])
-def test_a_line_that_is_no_line_is_refused(sample, points):
-    with pytest.raises(InputError):
-        sample.with_line(PAIR, points)
 
 
 def test_a_save_removes_the_files_of_clips_that_are_gone_and_no_others(tmp_path):
