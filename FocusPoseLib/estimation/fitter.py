@@ -26,7 +26,7 @@ from FocusPoseLib.inference.records import Edits, ViewRecord, calibration_of
 # Of the logarithm; a depth is typed to the half centimetre.
 SCALE_SDS = {"file": 0.002, "user": 0.03, "estimated": 0.15}
 PRIOR_WIDENING = 1.7  # beside the network's poses, which allow for the prior already
-DISAGREEMENT_SHARE = 0.5  # chosen on validation exams
+DISAGREEMENT_SHARE = 0.3  # chosen on validation exams
 DELAY_SD = 0.03  # of a beat: about one frame
 FIRST_SLACKS = (4, 2, 1)  # one for each step; at first, every point is far from the mean shape
 MOST_STEPS = 6

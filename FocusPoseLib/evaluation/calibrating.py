@@ -22,7 +22,7 @@ from FocusPoseLib.estimation.fitted_figures import EXCURSIONS
 from FocusPoseLib.estimation.plausibility import tells_its_phase, with_phases_checked
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.evaluation.landmark_truth import ellipses_away
-from FocusPoseLib.evaluation.limits import Samples, holding_factor, refusal_threshold, shared_spread
+from FocusPoseLib.evaluation.limits import FADING_MARGIN, Samples, holding_factor, refusal_threshold, shared_spread
 from FocusPoseLib.evaluation.outcomes import outcome_of
 from FocusPoseLib.evaluation.poses import errors_over_bounds
 from FocusPoseLib.evaluation.real import CLOSE_PERCENT
@@ -41,6 +41,7 @@ from FocusPoseLib.training.recipes import Job, complete_model_folder
 STILL_EXAMS = 52  # the 13 validation hearts in turn
 STILLS_PER_CINE, STILLS_PER_NAMING_EXAM = 2, 4
 A_GUESS = 1 / (len(VIEWS) + 1)  # however sure the network is of the validation views, a likelier view is not withheld
+POSES_HELD = 0.94  # for bounds that are to hold nine times in ten on pictures from elsewhere too
 HALFWAY = 0.5  # to end-systole
 RARE_SHAPE_MARGIN = 2.0  # the validation hearts are few, and the rarest shapes are the patients who matter most
 
@@ -165,7 +166,7 @@ def with_thresholds(calibration: Calibration, signs: Mapping[str, Samples]) -> C
         calibration,
         least_confidence=min(signs["confidence"].floor(), A_GUESS),
         widest_border_mm=signs["border"].ceiling(),
-        most_chi_square=signs["chi-square"].ceiling(),
+        most_chi_square=signs["chi-square"].ceiling(FADING_MARGIN),
         least_caliper_confidence=min(signs["caliper confidence"].floor(), A_GUESS),
         widest_caliper_mm=signs["calipers"].ceiling(),
         most_contraction=max(contraction, HALFWAY),
@@ -194,7 +195,7 @@ def _with_factors(calibration: Calibration, cases: Sequence[Case]) -> Calibratio
     for name in list(spreads):  # the validation hearts are few, and a still cannot be surer than a cine
         if (of_stills := spread_key(name, beats=False)) in spreads:
             spreads[of_stills] = max(spreads[of_stills], spreads[name])
-    degrees, millimetres = map(holding_factor, np.transpose(poses))
+    degrees, millimetres = (holding_factor(ratios, POSES_HELD) for ratios in np.transpose(poses))
     return replace(
         calibration,
         degrees_factor=degrees,

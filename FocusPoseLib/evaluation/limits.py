@@ -11,6 +11,7 @@ from FocusPoseLib.estimation.figures import NINETY_PERCENT, Estimate
 
 # The sound real views are a few dozen, so one in some dozens of new ones would be worse than the worst of them.
 REAL_MARGIN = 1.25
+FADING_MARGIN = 1.1  # where a view does not drop out at the threshold, but fades about it
 LOST_VIEW_COST = 2.0  # of refusing a usable view, against letting another through to the checks that follow
 
 
@@ -25,17 +26,17 @@ class Samples:
             raise InputError("Too few views were traced to calibrate on; raise --count, or train for longer")
         return [float(np.percentile(values, percent)) for values in (self.simulated, self.real) if values]
 
-    def ceiling(self) -> float:
-        """Passed by one simulated view in a hundred at most, and well clear of every real one."""
-        return max(self.percentiles(99) + [REAL_MARGIN * value for value in self.real])
+    def ceiling(self, margin: float = REAL_MARGIN) -> float:
+        """Passed by one simulated view in a hundred at most, and clear of every real one."""
+        return max(self.percentiles(99) + [margin * value for value in self.real])
 
     def floor(self) -> float:
         return min(self.percentiles(1) + [value / REAL_MARGIN for value in self.real])
 
 
-def holding_factor(ratios: Sequence[float]) -> float:
-    """What nine in ten new ratios will not pass: the 90th percentile, raised to allow for how few these are."""
-    return float(np.quantile(ratios, min(0.9 * (1 + 1 / len(ratios)), 1), method="inverted_cdf"))
+def holding_factor(ratios: Sequence[float], share: float = 0.9) -> float:
+    """What that share of new ratios will not pass: their quantile, raised to allow for how few these are."""
+    return float(np.quantile(ratios, min(share * (1 + 1 / len(ratios)), 1), method="inverted_cdf"))
 
 
 def shared_spread(measured: Sequence[tuple[Estimate, float]], as_share: bool = True) -> float:
