@@ -41,7 +41,7 @@ from FocusPoseLib.training.recipes import Job, complete_model_folder
 STILL_EXAMS = 52  # the 13 validation hearts in turn
 STILLS_PER_CINE, STILLS_PER_NAMING_EXAM = 2, 4
 A_GUESS = 1 / (len(VIEWS) + 1)  # however sure the network is of the validation views, a likelier view is not withheld
-POSES_HELD = 0.94  # for bounds that are to hold nine times in ten on pictures from elsewhere too
+HELD_HERE = 0.94  # by poses and by stills' figures, so that they hold nine times in ten on other pictures
 HALFWAY = 0.5  # to end-systole
 RARE_SHAPE_MARGIN = 2.0  # the validation hearts are few, and the rarest shapes are the patients who matter most
 
@@ -194,8 +194,8 @@ def _with_factors(calibration: Calibration, cases: Sequence[Case]) -> Calibratio
     spreads = {key: shared_spread(measured, key not in EXCURSIONS) for key, measured in figures.items() if measured}
     for name in list(spreads):  # the validation hearts are few, and a still cannot be surer than a cine
         if (of_stills := spread_key(name, beats=False)) in spreads:
-            spreads[of_stills] = max(spreads[of_stills], spreads[name])
-    degrees, millimetres = (holding_factor(ratios, POSES_HELD) for ratios in np.transpose(poses))
+            spreads[of_stills] = max(shared_spread(figures[of_stills], held=HELD_HERE), spreads[name])
+    degrees, millimetres = (holding_factor(ratios, HELD_HERE) for ratios in np.transpose(poses))
     return replace(
         calibration,
         degrees_factor=degrees,

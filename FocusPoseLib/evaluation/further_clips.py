@@ -9,8 +9,8 @@ import numpy as np
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.evaluation.poses import scored, summary
 from FocusPoseLib.evaluation.tables import table, worst_if_withheld
-from FocusPoseLib.evaluation.trial import Trial
-from FocusPoseLib.geometry.views import PAPER_VIEWS
+from FocusPoseLib.evaluation.trial import Trial, result_or_none
+from FocusPoseLib.geometry.views import PAPER_VIEWS, view_of
 from FocusPoseLib.pipeline import Source, analyse_sources
 from FocusPoseLib.reading.options import FileOptions
 
@@ -39,10 +39,14 @@ def _figure_error(result: Result, truth: dict[str, Any], name: str) -> float | N
 
 def further_clip_tables(trial: Trial) -> Iterator[str]:
     outcomes: dict[str, list[tuple]] = {study: [] for study in STUDIES}
+    refused = 0
     for recorded, truth in trial.recordings(EXAMS, cine=True, views=WITH_RETAKES):
         for study, files in STUDIES.items():
             sources = {file: Source(partial(recorded[file].clip, file), FileOptions()) for file in files}
-            result = analyse_sources("simulated", sources, models=trial.models)
+            if (result := result_or_none(sources, trial.models)) is None:  # retakes can pass for another patient's
+                refused += 1
+                given = {file: Source(each.open, FileOptions(view_of(file))) for file, each in sources.items()}
+                result = analyse_sources("simulated", given, models=trial.models)
             errors = [_figure_error(result, truth, name) for name in FIGURES]
             outcomes[study].append((len(result.views), _pose_errors(result, truth), *errors))
     # A better clip may push one of the five out, and its error must not just vanish from one row.
@@ -55,7 +59,8 @@ def further_clip_tables(trial: Trial) -> Iterator[str]:
         rows.append([study, float(np.mean(used)), *summary(paired)[:3], *cells])
     yield table(
         f"Error as clips are added, on {trial.describe(len(used), 'cine exams')}. Poses are those of the files "
-        "that all three use, and figures give the median / mean.",
+        "that all three use, and figures give the median / mean. "
+        f"Studies that were refused until their views were given: {refused} of {len(used) * len(STUDIES)}.",
         ["Study", "Clips used", "Median °", "Median mm", "90th percentile °", *FIGURES.values()],
         rows,
     )

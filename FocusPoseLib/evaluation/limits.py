@@ -39,7 +39,7 @@ def holding_factor(ratios: Sequence[float], share: float = 0.9) -> float:
     return float(np.quantile(ratios, min(share * (1 + 1 / len(ratios)), 1), method="inverted_cdf"))
 
 
-def shared_spread(measured: Sequence[tuple[Estimate, float]], as_share: bool = True) -> float:
+def shared_spread(measured: Sequence[tuple[Estimate, float]], as_share: bool = True, held: float = 0.9) -> float:
     """The SD, as a share of the figure or in its unit, that these estimates lack to hold their truths."""
 
     def missing(estimate: Estimate, truth: float) -> float:
@@ -48,7 +48,7 @@ def shared_spread(measured: Sequence[tuple[Estimate, float]], as_share: bool = T
         return spread / abs(estimate.value) if as_share else spread
 
     # Not raised for how few these are: with a few dozen cines, that would let one mistraced heart set every interval.
-    return float(np.quantile([missing(*each) for each in measured], 0.9))
+    return float(np.quantile([missing(*each) for each in measured], held))
 
 
 def refusal_threshold(usable: Samples, others: Samples) -> float:
