@@ -158,8 +158,9 @@ class CavityCurve:
             return True
         # Few frames hide the slow start, but an emptying that lasts a whole systole cannot have begun much earlier.
         lasts_ms = 0 if self.times_ms is None or later else self.times_ms[systole] - self.times_ms[0]
-        is_from_start = steps[0] < _SLOW_START * steps.max() or _WHOLE_SYSTOLE_MS[0] <= lasts_ms <= _WHOLE_SYSTOLE_MS[1]
-        return bool(is_from_start and self._is_systole(systole, emptied[-1]))
+        if _WHOLE_SYSTOLE_MS[0] <= lasts_ms <= _WHOLE_SYSTOLE_MS[1]:
+            return True
+        return bool(steps[0] < _SLOW_START * steps.max() and self._is_systole(systole, emptied[-1]))
 
     def _is_systole(self, frame: int, stroke: float) -> bool:
         area, steps = self.area, np.abs(np.diff(self.area))
