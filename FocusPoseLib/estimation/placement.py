@@ -191,7 +191,12 @@ class Placement:
 
     def _bounds_of(self, solution: Solution) -> dict[str, tuple[float, float]]:
         factors = self._limits.degrees_factor, self._limits.millimetres_factor
-        return error_bounds(solution, self._centres, factors, self.reference) if self.method == "joint" else {}
+        bounds = error_bounds(solution, self._centres, factors, self.reference) if self.method == "joint" else {}
+        # A view that is in conflict with the rest, and yet counts, may have slid to meet them.
+        return {
+            view: (degrees, millimetres / max(self.fit.standings[view].trust, COUNTS) ** 0.5)
+            for view, (degrees, millimetres) in bounds.items()
+        }
 
     @cached_property
     def bounds(self) -> dict[str, tuple[float, float]]:
