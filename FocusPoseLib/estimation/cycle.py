@@ -48,9 +48,8 @@ class Cycle:
         rate, spread = float(np.median(rates)), float(rates.std(ddof=1)) if len(rates) > 1 else None
         by_frames = rate * np.sqrt(2) * BEAT_END_FRAMES / np.median(lengths)
         margin = NINETY_PERCENT * float(max(by_frames, spread or 0) / np.sqrt(len(rates)))
-        estimate = Estimate(
-            rate, max(min(rate - margin, SHORTEST_LOOP * rate if is_loop.all() else rate), 0), rate + margin
-        )
+        lowest = min(rate - margin, SHORTEST_LOOP * rate) if is_loop.all() else rate - margin
+        estimate = Estimate(rate, max(lowest, 0), rate + margin)
         return cls(60 / rate, float(np.median(systoles / lengths)), estimate, spread)
 
     def seconds(self, phases: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from FocusPoseLib.geometry.views import VIEWS
 from FocusPoseLib.networks.blocks import attention, convolution, enlarge, residual
 from FocusPoseLib.networks.placing import FLIPS, Encoding, PoseNetwork, Tracing
 
-PIXELS, CONTOUR_PIXELS, LANDMARK_PIXELS = 128, 256, 64
+PIXELS, LANDMARK_PIXELS = 128, 64
 TOKENS = PIXELS // 16  # per side
 USUAL_ZOOM = 1.2  # a sector 170 mm deep
 

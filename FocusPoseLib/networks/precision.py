@@ -14,9 +14,8 @@ Network = TypeVar("Network", bound=nn.Module)
 def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
-    return hasattr(torch.cpu, "get_capabilities") and bool(
-        torch.cpu.get_capabilities().get("avx512_bf16")
-    )  # new in torch
+    can_tell = hasattr(torch.cpu, "get_capabilities")  # an older torch cannot
+    return can_tell and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def _single(outputs: Any) -> Any:
