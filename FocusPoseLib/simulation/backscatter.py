@@ -75,6 +75,10 @@ class Echogenicity:
     shows_liver: bool
     chordae_db: float
     chordae_share: float  # a threshold on unit noise
+    bundle_mm: float  # how far the chordae that run along the posterior wall stand off it; 0 for none
+    bundle_db: float
+    bundle_strand_mm: float
+    bundle_muscle_height: float  # up to which they are a papillary muscle
 
     @classmethod
     def random(cls, view: str, rng: np.random.Generator) -> Echogenicity:
@@ -105,6 +109,10 @@ class Echogenicity:
             shows_liver=subcostal or rng.random() < 0.5,
             chordae_db=rng.uniform(-6, 12),
             chordae_share=rng.uniform(-1, 1),
+            bundle_mm=rng.uniform(5, 17) * (rng.random() < (0.75 if view == "PLAX" else 0.4)),
+            bundle_db=rng.uniform(0, 17),
+            bundle_strand_mm=rng.uniform(1.3, 2.6),
+            bundle_muscle_height=rng.uniform(0.2, 0.72),
         )
 
 
@@ -163,6 +171,23 @@ def backscatter(
     return echo, fluid, entered
 
 
+def _bundle_echo(section: Section, dressing: Dressing, look: Echogenicity) -> np.ndarray:
+    """A slice is thick enough to catch chordae and muscle from beside its plane. Along the posterior wall they lie
+    square to a parasternal beam, and outshine the endocardium behind them."""
+    noise, left, height = section.noise, section.fields[Field.LEFT_BLOOD], section.parts["height"]
+    azimuth, x, y = dressing.papillary_azimuths.mean(), section.material[..., 0], section.material[..., 1]
+    posterior = inside(2 - x * np.float32(np.cos(azimuth)) - y * np.float32(np.sin(azimuth)), 6)
+    # From the muscle's foot on the wall they rise towards the leaflets' tips.
+    top = np.float32(look.bundle_mm) * np.clip(1.8 * height - 0.3, 0, 1)
+    off_wall = 0.5 * noise[1] + 0.7 * noise[2] - left
+    within = posterior * inside(off_wall - top, 1.5) * inside(left + 1.5) * inside(height - 0.93, 0.1)
+    grain = layers((off_wall - top) / look.bundle_strand_mm + 64, 3 * height + dressing.noise_offset[0])
+    strands = np.maximum(inside(0.55 - grain, 0.5), sheet(off_wall - top + 1, 0.6) * inside(-0.7 - noise[2]))
+    chordae = strands * amplitude(look.bundle_db + 2.5 * noise[1]) * (0.1 + section.squareness(left) ** 2)
+    muscle = amplitude(look.papillary_db + look.mottle_db * noise[0] + look.streak_db * grain)
+    return within * mix(chordae, muscle, inside(height - look.bundle_muscle_height + 0.03 * noise[1], 0.12))
+
+
 def valve_echo(section: Section, dressing: Dressing, look: Echogenicity, phase: float, crosswise: float) -> np.ndarray:
     """`crosswise` is 1 for a short-axis plane, which shows chordae as dots, and 0 for one that shows them as lines."""
     noise = section.noise
@@ -172,6 +197,8 @@ def valve_echo(section: Section, dressing: Dressing, look: Echogenicity, phase: 
     echo = inside(leaflets) * facing * amplitude(level + 3 * noise[1] + 1.5 * noise[0])
     curtain = inside(section.parts["curtain"], 5) * inside(-section.fields[Field.LEFT_BLOOD])
     echo += curtain * amplitude(dressing.valves.mitral.level_db - 2 + 2.5 * noise[1])
+    if look.bundle_mm and crosswise < 0.4:
+        echo += _bundle_echo(section, dressing, look)
     strands = inside(chordae - 0.4) * inside(
         look.chordae_share + crosswise - noise[1] - (0.3 + crosswise) * noise[0], 0.8
     )

@@ -32,7 +32,7 @@ VALIDATION_HEARTS = ("rodero_06", "rodero_12", "toronto_normal")
 REAL_VENTRICLES_SHARE = 0.7  # the whole hearts are few, but only they have their own valves and outflow tracts
 HYPERDYNAMIC_SHARE = 0.15  # of the training hearts that contract well
 OVERLOADED_SHARE = 0.09  # of the training hearts
-BALLOONING_SHARE = 0.12  # of the whole ones, since real ventricles bring their own motion
+BALLOONING_SHARE = 0.3  # of the whole ones, since real ventricles bring their own motion
 SPLIT_SEEDS = {"train": 1, "validation": 2, "test": 3}
 
 

@@ -48,6 +48,7 @@ class Disease:
     lv_length: float = 1.0
     apex_width: float = 1.0
     rv_size: float = 1.0
+    rv_apex: float = 1.0  # above 1, the RV comes to form the heart's apex
     la_size: float = 1.0
     ra_size: float = 1.0
     hypertrophy_mm: float = 0.0
@@ -106,9 +107,11 @@ class Disease:
         """Takotsubo: a wide, still apex over a vigorous base, whose short axis is then the smaller one."""
         return replace(
             self,
-            lv_width=rng.uniform(0.8, 1.0),
-            apex_width=rng.uniform(1.25, 1.7),
-            ejection_fraction=rng.uniform(0.65, 0.85),
+            lv_width=rng.uniform(0.75, 1.0),
+            apex_width=rng.uniform(1.15, 1.7),
+            hypertrophy_mm=rng.uniform(0, 3),
+            septal_bulge_mm=rng.uniform(0, 6),
+            ejection_fraction=rng.uniform(0.6, 0.85),
             akinesia=1.0,
             balloons=True,
         )
@@ -117,10 +120,12 @@ class Disease:
         """A right heart that dwarfs the left, as in a large embolism. In a mirror it looks much like a normal one."""
         return replace(
             self,
-            lv_width=min(self.lv_width, 1) * rng.uniform(0.74, 0.95),
+            lv_width=min(self.lv_width, 1) * rng.uniform(0.65, 0.95),
             rv_size=rng.uniform(1.3, 2.1),
             ra_size=rng.uniform(1.2, 1.8),
-            la_size=rng.uniform(0.75, 1.05),
+            rv_apex=rng.uniform(1, 2.2),
+            lv_length=rng.uniform(0.8, 1),
+            la_size=rng.uniform(0.7, 1.05),
             septal_bulge_mm=0.0,
         )
 
@@ -154,11 +159,12 @@ class Patient:
         self._warp, stretch = self._reshaping(rng, modes)
         self._set_frame(stretch, heart.apex)
         self.scar = (unit(rng.normal(size=3) - (0, 0, 0.7)) * (24, 24, 38)).astype(np.float32)
-        if disease.balloons:
-            self.scar = (heart.apex * 0.75).astype(np.float32)
         self._long_axis_share = rng.uniform(0.2, 0.33)
         self._outer_share = rng.uniform(0.08, 0.17)
         self.surroundings_seed = int(rng.integers(2**31))
+        if disease.balloons:  # only the base shortens and narrows
+            self.scar = (heart.apex * rng.uniform(-0.25, 0.2)).astype(np.float32)
+            self._long_axis_share, self._outer_share = self._long_axis_share / 2, self._outer_share / 4
 
     def _reshaping(self, rng: np.random.Generator, modes: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         return _shape_warp(self.heart, self.disease, rng, modes), _stretch(self.disease, rng)
@@ -226,8 +232,9 @@ class Patient:
         tapered = muscle * np.clip((material[..., 2] - np.float32(self.heart.apex[2] - 8)) / 32, 0.25, 1)
         inward = np.float32(disease.hypertrophy_mm / 2)
         if real_inward is None:
-            scar_mm = 42 if disease.balloons else 28
-            working = 1 - np.float32(disease.akinesia) * near(self.scar, scar_mm) if disease.akinesia else 1
+            working = 1 - np.float32(disease.akinesia) * near(self.scar, 28) if disease.akinesia else np.ones(1, "f4")
+            if disease.balloons:  # then the scar marks the level at which the still part ends
+                working = np.clip(0.5 + (material[..., 2] - self.scar[2]) / 28, 0, 1)
             inward = inward + np.float32(self._thickening_mm * squeeze) * working
             below_base = np.float32(self.heart.mitral.centre[2]) - material[..., 2]
             inward = np.minimum(inward, 6 + np.maximum(below_base, 0) / 4)  # the base stays open
@@ -320,6 +327,7 @@ def _shape_warp(heart: Heart, disease: Disease, rng: np.random.Generator, modes:
     swellings = (
         (heart.centres[MapLabel.LV], (disease.lv_width, disease.lv_width, disease.lv_length), (48, 48, 56)),
         (rv_anchor, (disease.rv_size, np.sqrt(disease.rv_size), np.sqrt(disease.rv_size)), (44, 60, 48)),
+        (rv_anchor * (1, 1, 0.3), (disease.rv_apex, 1, disease.rv_apex), (40, 50, 55)),
         (heart.apex * 0.9, (disease.apex_width, disease.apex_width, 1), (45, 45, 22)),
         (heart.centres[MapLabel.LA], disease.la_size * np.array([1, 1, rng.uniform(1, 1.25)]), (30, 30, 32)),
         (heart.centres[MapLabel.RA], (disease.ra_size,) * 3, (30, 32, 32)),
@@ -327,7 +335,7 @@ def _shape_warp(heart: Heart, disease: Disease, rng: np.random.Generator, modes:
     for index, (centre, factors, reach) in enumerate(swellings):
         offsets = points - centre
         weight = np.exp(-0.5 * ((offsets / reach) ** 2).sum(axis=-1, keepdims=True))
-        if index == 1:
+        if index in (1, 2):  # the RV's, which leave the LV alone
             weight = weight / (1 + np.exp(offsets[..., :1] / 8))
         points = points + offsets * (1 / np.maximum(factors, 0.6) - 1) * weight
     displacement = torch.from_numpy((points - start).astype(np.float32)).permute(3, 0, 1, 2)[None]

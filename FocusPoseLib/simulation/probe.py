@@ -100,6 +100,8 @@ def _apical(view: str, patient: Patient, windows: Windows, rng: np.random.Genera
     target = Z * half - right * aside + Y * {"A5C": aortic[1] * rng.triangular(0.3, 0.5, 1), "A4C": 1.0}.get(view, 0)
     window = Z * half - (Z - right * np.tan(np.radians(windows.apical_tilt))) * (2 * half + windows.apical_gap)
     window += Y * (view == "A5C") * rng.uniform(0, 9)  # from behind the apex, the tilted plane keeps the LV long
+    over_rv = right * 20 * (patient.disease.rv_apex - 1) * (view == "A4C")  # the operator looks for the apex
+    window, target = window - over_rv, target - over_rv
     return Pose.from_axes(window, right, target - window), windows.apical_gap + 2 * half + 48
 
 

@@ -142,7 +142,7 @@ def soft_parts(
     fields: np.ndarray,
     noise: np.ndarray,
 ) -> dict[str, np.ndarray]:
-    """Distances to the parts that are smooth enough to work out on a coarse grid."""
+    """Distances to the parts that are smooth enough to work out on a coarse grid, and the height in the LV."""
     heart, hull = patient.heart, fields[Field.HULL]
     height = _height(heart, material)
     # Fluid collects behind and around the ventricles and tapers out behind the atria.
@@ -170,6 +170,7 @@ def soft_parts(
     anterolateral, posteromedial = papillary_muscles(heart, dressing, material, fields, noise)
     return {
         "epicardial_fat": hull - fat,
+        "height": height,
         "sac": sac,
         "curtain": 5 * (0.5 - _curtain(heart, material)),
         "vessels": np.minimum(np.minimum(aorta, groove), np.maximum(cava, -hull - 7)),

@@ -25,8 +25,8 @@ from FocusPoseLib.simulation.tissue import dress, inside
 VOXEL_MM = 2.0
 CHAMBER_STEP_MM = 3.5
 KEY_PHASES = (0, SYSTOLE_PHASE)  # a simulated heart moves straight between the two
-BEYOND_TIPS_MM = 3.0  # experts measure at the tips or just past them
-CALIPER_LEVEL = 0.28  # of the way from base to apex: where the mitral leaflets usually end, for masks that lack them
+BEYOND_TIPS_MM = 7.0  # experts measure just past the tips, clear of the septum's bulge
+CALIPER_LEVEL = 0.33  # of the way from base to apex: where that usually is, for masks that lack the leaflets
 
 
 def _distances(patient: Patient, points: np.ndarray, phase: float) -> np.ndarray:
