@@ -152,6 +152,16 @@ def test_nameless_clips_of_hearts_of_two_sizes_are_refused(models):
         analyse_sources("mixed", sources, models=models)
 
 
+def test_short_axes_of_two_sizes_and_one_poor_retake_are_still_one_heart(models):
+    clips = {view: sample_clip(view) for view in ("A4C", "PLAX", "PSAX")}
+    sources = {
+        f"{view} {size}": source(view, frames[index : index + 1], (1 if view == "A4C" else size) * spacing)
+        for view, (frames, spacing, _) in clips.items()
+        for index, size in enumerate((0.75, 1.1))
+    }
+    assert {"A4C", "PLAX", "PSAX"} <= analyse_sources("levels", sources, models=models).views.keys()
+
+
 def changed(frames, spacing, random, trims):
     first = random.integers(len(frames)) if trims else 0
     count = int(len(frames) * random.uniform(0.3, 1.4)) if trims else len(frames)

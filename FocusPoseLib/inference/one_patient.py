@@ -38,9 +38,11 @@ def check_one_patient(selection: Selection) -> None:
         for view, rivals in selection.by_view.items()
         if len(anonymous := [found for found in rivals.values() if _is_anonymous(found)]) > 1
     }
+    # One heart's short axes differ with their level, so they count only where the other views cannot decide.
+    long_axes = {view: clips for view, clips in repeated.items() if not VIEW_TABLE[view].short_axis}
     sizes = [
         [found.heart_size for found in clips if found.is_calibrated and not found.clip.is_zoomed]
-        for clips in repeated.values()
+        for clips in (long_axes if len(long_axes) > 1 else repeated).values()
     ]
     screens = Counter(
         pair
