@@ -20,6 +20,7 @@ Distances = Callable[[Surface, np.ndarray], np.ndarray]  # signed, at points (ph
 
 MUSCLE_G_PER_ML = 1.05  # the density of myocardium
 THINNEST_MUSCLE_MM = 4.0  # a thinner place counts for less in its segment, since it is usually the outflow tract
+FIRST_RING_DEPTH_MM = 4.0
 SPOKES = 36
 _LEVELS = np.linspace(0.13, 0.73, 11)  # of the way from base to apex; above the first lie the valves
 # Degrees towards the apex. The base is near and flat, so its rays crowd towards its rim.
@@ -109,7 +110,11 @@ class Wall:
         offsets = np.mgrid[-12:13:4, -12:13:4].reshape(2, -1).T @ axes[:, :2]
         patches = (base[:, None] + _LEVELS[:, None] * (apex - base)[:, None])[:, :, None] + offsets[:, None]
         depths = np.exp(-np.clip(distances(Surface.LV_INNER, patches), -60, 60) / 2)[..., None]
-        starts = ((depths * patches).sum(axis=2) / depths.sum(axis=2)).astype(np.float32)[:, _STATIONS]
+        centres = (depths * patches).sum(axis=2) / depths.sum(axis=2)
+        # Where the base closes, the first ring would fall to a point and pass for a longer wall. It keeps inside.
+        shallow = np.clip(distances(Surface.LV_INNER, centres[:, :1]) / FIRST_RING_DEPTH_MM + 1, 0, 0.95)
+        centres[:, 0] += shallow * (centres[:, 1] - centres[:, 0])
+        starts = centres.astype(np.float32)[:, _STATIONS]
         across, bearings = np.cos(_PITCHES), np.radians(_BEARINGS)
         rays = np.column_stack([across * np.cos(bearings), across * np.sin(bearings), np.sin(_PITCHES)]) @ axes
         rays[:, APEX] = unit(apex - starts[:, APEX])

@@ -65,6 +65,16 @@ def test_a_ventricle_that_shrinks_by_a_fifth_has_that_strain():
     assert figures["thickening_percent"] == pytest.approx(50, abs=3)
 
 
+def test_a_base_that_closes_does_not_pass_for_a_longer_wall():
+    def distances(surface, points):
+        barrel = np.maximum(np.linalg.norm(points[..., :2], axis=-1) - 22, -40 - points[..., 2])
+        floors = np.reshape((40, 28), (2, *[1] * (points.ndim - 2)))  # the second is past the first ring
+        return np.maximum(barrel, points[..., 2] - floors) - 8 * (surface == Surface.LV_OUTER)
+
+    ends = np.array([[0, 0, 40.0]] * 2)
+    assert -10 < Wall.cast(distances, -ends, ends, np.array([-1.0, 0, 0])).strain_percent(LONGITUDINAL)[1] < 0
+
+
 def test_segments_lie_where_their_names_say():
     """In the heart frame, x is lateral, y inferior and z basal."""
     middles = segment_means(ellipsoidal_wall([(25, 25, 45)] * 2).inner[0])
