@@ -8,16 +8,21 @@ from weakref import WeakKeyDictionary, ref
 
 import numpy as np
 
+from FocusPoseLib.anatomy.motion import size_of
 from FocusPoseLib.anatomy.prior import pose_prior
-from FocusPoseLib.anatomy.surface_model import SurfaceModel
+from FocusPoseLib.anatomy.surface_model import SHAPE_MODES, SurfaceModel
 from FocusPoseLib.estimation.fit_terms import State
 from FocusPoseLib.estimation.fitter import FIRST_SLACKS, PRIOR_WIDENING, Fitter
 from FocusPoseLib.estimation.heart_fit import COUNTS
 from FocusPoseLib.estimation.pose_search import beating_field, likeliest_pose
 from FocusPoseLib.estimation.sections import aligned_to_landmarks
 from FocusPoseLib.geometry.pose import Pose, PoseBelief
-from FocusPoseLib.geometry.views import view_of
+from FocusPoseLib.geometry.views import VIEW_TABLE, view_of
 from FocusPoseLib.inference.records import Edits, ViewRecord
+
+# Levels run from -1 at the apex to 1 at the mitral valve.
+CAP_LEVELS, BASAL_LEVEL = (-0.6, -0.33), 0.7  # operators seldom cut beyond the first
+CAP_HANDICAP = 12.0  # of chi-square. Clips that truly lie there in validation exams win by twice as much
 
 # By the first clip. Every reference is weak, so that an exam which is closed is not kept in memory.
 _AUTOMATIC: WeakKeyDictionary[ViewRecord, dict[tuple, State]] = WeakKeyDictionary()
@@ -42,6 +47,28 @@ def _searched(fitter: Fitter, state: State) -> State:
             pose = likeliest_pose(field, each.borders, fitter.weights[index], beliefs, pose)
         seen.append(pose)
     return replace(State.at(seen), heart=state.heart, log_scales=state.log_scales, delays=state.delays)
+
+
+def _levels_mm(state: State) -> np.ndarray:
+    """Where each clip's plane cuts the long axis."""
+    return -state.origins[:, 2] / np.where(state.rotations[:, 2, 2], state.rotations[:, 2, 2], 1e-9)
+
+
+def _at_the_right_end(fitter: Fitter, state: State) -> State:
+    """The LV narrows towards both ends, and near the apex a small shift of the plane gives a ring of any size and any
+    contraction. So a narrow, vigorous base, as in takotsubo, slides there. Such clips are also tried at the base."""
+    model, best, most_gain = fitter.model, state, 0.0
+    half = -model.landmarks.curves["apex"].at(state.heart[:SHAPE_MODES])[0, 2] * size_of(model, state.heart)
+    for index, (clip, level) in enumerate(zip(fitter.clips, _levels_mm(state) / half, strict=True)):
+        handicap = np.interp(level, CAP_LEVELS, (CAP_HANDICAP, 0))
+        if handicap and VIEW_TABLE[view_of(clip)].short_axis and fitter.evidence[index].beats:
+            start = _first_state(fitter)
+            start.origins[index, 2] = -BASAL_LEVEL * half * start.rotations[index, 2, 2]
+            basal = fitter.from_afar(start)
+            gain = fitter.cost(state) + handicap - fitter.cost(basal)
+            if gain > most_gain and _levels_mm(basal)[index] > 0:
+                best, most_gain = basal, gain
+    return best
 
 
 def restarted(fitter: Fitter, automatic: State) -> State:
@@ -72,5 +99,7 @@ def automatic_state(views: Mapping[str, ViewRecord], model: SurfaceModel) -> Sta
         state = _first_state(fitter)
         if model.is_known:
             state = _searched(fitter, fitter.step(state, FIRST_SLACKS[0]).state)
-        states[key] = fitter.from_afar(state, FIRST_SLACKS[1:] if model.is_known else FIRST_SLACKS)
+            states[key] = fitter.from_afar(state, FIRST_SLACKS[1:])
+        else:
+            states[key] = _at_the_right_end(fitter, fitter.from_afar(state))
     return states[key]

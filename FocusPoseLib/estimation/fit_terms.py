@@ -85,6 +85,12 @@ class Rows:
     beats: np.ndarray  # -1 for those that belong to no one beat
     by_hand: np.ndarray
 
+    @property
+    def costs(self) -> np.ndarray:
+        """The chi-squares whose slopes `inlying` gives: far off, they grow only as a logarithm."""
+        beyond = np.maximum(1 / self.inlying - 1, 1e-9)
+        return self.shares * self.residuals**2 * np.log1p(beyond) / beyond
+
     @classmethod
     def joined(cls, parts: Sequence[Rows]) -> Rows:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))

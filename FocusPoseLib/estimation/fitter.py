@@ -106,7 +106,7 @@ class Fitter:
             Solution.of(predicted),
         ]
 
-    def _prior(self, state: State) -> Quadratic:
+    def _prior(self, state: State) -> tuple[float, Quadratic]:
         size = HEART_UNKNOWNS + CLIP_UNKNOWNS * len(self.clips)
         values, spreads = np.zeros(size), np.ones(size)
         values[HEART], values[self.scales], values[self.delays] = state.heart, state.log_scales, state.delays
@@ -120,9 +120,10 @@ class Fitter:
         mean = weights / max(weights.sum(), 1e-12) / _FIXED
         hessian[np.ix_(self.scales, self.scales)] += np.outer(mean, mean)
         gradient = hessian @ values
+        cost = float(values @ gradient)
         of_poses = Problem(self.clips, [], self.beliefs()).linearise(state.rotations, state.origins, np.zeros(0))
-        _, gradient[self.poses], hessian[np.ix_(self.poses, self.poses)] = of_poses
-        return Quadratic(gradient, hessian)
+        pose_cost, gradient[self.poses], hessian[np.ix_(self.poses, self.poses)] = of_poses
+        return cost + pose_cost, Quadratic(gradient, hessian)
 
     def _parts(self, rows: Rows, by_hand: bool) -> list[Part]:
         parts, weights = [], rows.shares * rows.inlying
@@ -144,7 +145,12 @@ class Fitter:
         """The rows, each clip's automatic and hand-set parts of the cost, and the priors'."""
         rows = Rows.joined([terms.rows(state, slack) for terms in self.terms])
         by_hand = self._parts(rows, True) if rows.by_hand.any() else []
-        return rows, self._parts(rows, False), by_hand, self._prior(state)
+        return rows, self._parts(rows, False), by_hand, self._prior(state)[1]
+
+    def cost(self, state: State) -> float:
+        """A chi-square, to compare fits that started apart."""
+        rows = Rows.joined([terms.rows(state, 1) for terms in self.terms])
+        return float(rows.costs @ np.where(rows.by_hand, 1, self.weights[rows.clips]) + self._prior(state)[0])
 
     def judge(self, automatic: list[Part], by_hand: list[Part], prior: Quadratic) -> None:
         # At their plain weight, or a correction in one view would make misfits of the sound ones.
