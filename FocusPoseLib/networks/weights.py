@@ -4,7 +4,7 @@ import hashlib
 import logging
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from safetensors.torch import load, save
@@ -13,8 +13,7 @@ from torch import nn
 from FocusPoseLib.errors import InputError
 from FocusPoseLib.files import write_whole
 from FocusPoseLib.networks.manifest import MANIFEST, add_to_manifest, read_manifest
-
-Network = TypeVar("Network", bound=nn.Module)
+from FocusPoseLib.networks.precision import Network
 
 
 @cache
