@@ -94,9 +94,3 @@ class BeatingHeart:
         border = on_border(distances, AREA_STEP_MM)
         slopes = self._slopes_at(points[border > 0], Surface.RV, -border[border > 0] * AREA_STEP_MM**2)
         return float(area_mm2(distances)), slopes
-
-    def mitral_descent(self, index: int) -> Sloped:
-        """Of the middle of the annulus, along the long axis of end-diastole."""
-        base = self._centre("mitral")
-        towards = unit(self._centre("apex")[0] - base[0])
-        return float(base[index] @ towards), towards @ self._model.landmarks.curves["mitral"].modes.mean(axis=0)

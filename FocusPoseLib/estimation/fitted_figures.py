@@ -12,9 +12,9 @@ from FocusPoseLib.anatomy.lv_wall import CIRCUMFERENTIAL, LONG_AXIS, LONGITUDINA
 from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.calibration import spread_key
 from FocusPoseLib.estimation.coverage import Coverage
+from FocusPoseLib.estimation.excursions import Travel, excursion_mm
 from FocusPoseLib.estimation.figures import FIGURES, FIT, NINETY_PERCENT, Estimate, figures_from
 from FocusPoseLib.estimation.heart_fit import HeartFit
-from FocusPoseLib.estimation.tapse import Travel, tapse_mm
 
 CYCLE_PHASES = tuple(step / 20 for step in range(20))
 SYSTOLE = CYCLE_PHASES.index(SYSTOLE_PHASE)
@@ -47,7 +47,7 @@ NEEDS = {
     "long_axis_mm": Needs(*_LV, False, 20),
     "gls_percent": Needs(*_MITRAL, True, 10),
     "gcs_percent": Needs(*_LV, True, 15),
-    "mapse_mm": Needs(*_MITRAL, True, 7),
+    "mapse_mm": Needs((), "both mitral hinges to scale", True, 7),
     "la_volume_ml": Needs(*_LA, True, 30),
     "rv_edv_ml": Needs(*_RV, False, 40),
     "rv_lv_ratio": Needs(*_RV, False, 0.75),
@@ -68,10 +68,14 @@ def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
 
 class FittedFigures:
     def __init__(
-        self, fit: HeartFit, is_calibrated: bool, shared_spreads: Mapping[str, float], hinges: Sequence[Travel] = ()
+        self,
+        fit: HeartFit,
+        is_calibrated: bool,
+        shared_spreads: Mapping[str, float],
+        travels: Mapping[str, Sequence[Travel]] | None = None,
     ):
         self.fit, self.is_calibrated, self._shared_spreads = fit, is_calibrated, shared_spreads
-        self._hinges = list(hinges)
+        self._travels = travels or {}
         self.phases = np.array(CYCLE_PHASES if fit.has_systole else (0.0,))
         self.heart = BeatingHeart(fit.model, np.array([fit.weights(phase) for phase in self.phases]))
 
@@ -106,8 +110,6 @@ class FittedFigures:
         for name, edges in (("gls_percent", LONGITUDINAL), ("gcs_percent", CIRCUMFERENTIAL)):
             rest = self._length(edges, 0)
             figures[name] = 100 * _ratio(self._length(edges, SYSTOLE) - rest, rest)
-        rest, moved = (self._carried(heart.mitral_descent(index), index, 1) for index in (0, SYSTOLE))
-        figures["mapse_mm"] = moved - rest
         for name, surface in (("la_volume_ml", Surface.LA), ("ra_volume_ml", Surface.RA)):
             figures[name] = self._volume(surface, int(heart.volumes_ml(surface).argmax()))
         rest, moved = (self._carried(heart.rv_area(index), index, 2) for index in (0, SYSTOLE))
@@ -117,9 +119,8 @@ class FittedFigures:
     def _measures(self) -> dict[str, tuple[float, float]]:
         """Each figure with its own SD."""
         measures = {name: (float(each[0]), float(self.fit.spread(each[1:]))) for name, each in self._figures.items()}
-        if self._hinges:
-            measures["tapse_mm"] = tapse_mm(self.fit, self.fit.size * self.heart.curve("apex")[0, 0], self._hinges)
-        return measures
+        apex = self.fit.size * self.heart.curve("apex")[0, 0]
+        return measures | {name: excursion_mm(self.fit, apex, each) for name, each in self._travels.items() if each}
 
     def _margin(self, name: str) -> float:
         value, spread = self._measures[name]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +13,7 @@ from FocusPoseLib.anatomy.surface_model import Surface
 from FocusPoseLib.estimation.advice import plane_advice
 from FocusPoseLib.estimation.caliper_figures import CaliperFigures
 from FocusPoseLib.estimation.cycle import Cycle
+from FocusPoseLib.estimation.excursions import HINGES, Travel, hinge_travel
 from FocusPoseLib.estimation.figures import CALIPERS, FIGURES, FIT, SIMPSON, Estimate, figures_from, reportable
 from FocusPoseLib.estimation.fitted_figures import NO_EMPTYING, NO_SCALE, SYSTOLE, TOO_VAGUE, FittedFigures
 from FocusPoseLib.estimation.hand_contours import corrected_contours
@@ -20,7 +22,6 @@ from FocusPoseLib.estimation.heart_motion import lv_at_rest, whole_heart_of
 from FocusPoseLib.estimation.placement import Placement
 from FocusPoseLib.estimation.sections import landmarks_in_plane, section
 from FocusPoseLib.estimation.simpson import are_far_apart, disk_volume_ml
-from FocusPoseLib.estimation.tapse import FOUR_CHAMBER_VIEWS, hinge_travel
 from FocusPoseLib.estimation.whole_heart import WholeHeart
 from FocusPoseLib.geometry.lines import beyond
 from FocusPoseLib.geometry.views import BIPLANE_VIEWS, VIEW_TABLE, view_of
@@ -104,12 +105,16 @@ class Measurements:
     def _fitted(self) -> FittedFigures | None:
         if self.fit is None:
             return None
-        travels = [
-            hinge_travel(clip, self._views[clip], self._edits, (self.landmarks(clip, phase) for phase in KEY_PHASES))
+        travels = {name: self._travels(*shown) for name, shown in HINGES.items()}
+        return FittedFigures(self.fit, self.is_calibrated, self._limits.shared_spreads, travels)
+
+    def _travels(self, hinges: Sequence[str], views: Sequence[str]) -> list[Travel]:
+        travels = (
+            hinge_travel(hinges, clip, record, self._edits, [self.landmarks(clip, phase) for phase in KEY_PHASES])
             for clip in self.measured_views
-            if view_of(clip) in FOUR_CHAMBER_VIEWS and self._is_its_view(clip) and self._views[clip].is_calibrated
-        ]
-        return FittedFigures(self.fit, self.is_calibrated, self._limits.shared_spreads, list(filter(None, travels)))
+            if view_of(clip) in views and self._is_its_view(clip) and (record := self._views[clip]).is_calibrated
+        )
+        return list(filter(None, travels))
 
     @cached_property
     def _cycle(self) -> Cycle | None:

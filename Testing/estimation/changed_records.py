@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from FocusPoseLib.anatomy.beats import SYSTOLE_PHASE, Beat
+from FocusPoseLib.anatomy.landmarks import MITRAL, landmarks_in
 from FocusPoseLib.anatomy.prior import pose_prior
 from FocusPoseLib.geometry.coordinates import OnGrid
 from FocusPoseLib.geometry.pose import Pose, PoseBelief
-from FocusPoseLib.inference.records import Loop, ViewRecord
+from FocusPoseLib.inference.records import Landmark, Loop, ViewRecord
 from FocusPoseLib.simulation.export import record as recorded
 
 
@@ -16,6 +17,8 @@ def true_record(seen, view):
     """With true contours at end-diastole and end-systole, and at its true pose."""
     recording, phases = recorded(seen), {"ed": 0, "es": SYSTOLE_PHASE}
     grid, loop = recording.grid, Loop((0, 1), np.array([0, SYSTOLE_PHASE]), recording.frames[[0, 0]])
+    contours = {name: seen.beams(phase).contours(grid.all_mm()) for name, phase in phases.items()}
+    hinges = {name: landmarks_in(labels, grid, view == "PSAX") for name, labels in contours.items()}
     return ViewRecord(
         view,
         grid,
@@ -25,7 +28,11 @@ def true_record(seen, view):
         systole=1,
         beats=(Beat(0, 1),),
         predicted=PoseBelief(seen.probe.pose, pose_prior()[view].covariance / 100),
-        contours={name: seen.beams(phase).contours(grid.all_mm()) for name, phase in phases.items()},
+        contours=contours,
+        landmarks={
+            phase: {name: Landmark(grid.to_pixels(found[name]), 9 * np.eye(2)) for name in MITRAL if name in found}
+            for phase, found in hinges.items()
+        },
         border_spreads_mm=dict.fromkeys(phases, OnGrid(np.ones((6, 1, 1)), grid.resized((1, 1)))),
     )
 

@@ -7,6 +7,7 @@ from estimation.changed_records import true_record
 from scipy.ndimage import binary_erosion
 
 from FocusPoseLib.anatomy.labels import Contour
+from FocusPoseLib.anatomy.landmarks import MITRAL
 from FocusPoseLib.anatomy.meshes import enclosed_ml
 from FocusPoseLib.anatomy.segments import are_neighbours
 from FocusPoseLib.estimation.cycle import Cycle
@@ -16,6 +17,7 @@ from FocusPoseLib.estimation.measurements import OFF_AXIS
 from FocusPoseLib.estimation.result import Result
 from FocusPoseLib.estimation.whole_heart import CHAMBERS
 from FocusPoseLib.evaluation.wall_motion import AkineticCohort
+from FocusPoseLib.geometry.pose import unit
 from FocusPoseLib.pipeline import Source, analyse_sources
 from FocusPoseLib.reading.options import FileOptions
 from FocusPoseLib.simulation.export import BEAT_MS, record
@@ -130,6 +132,13 @@ def test_tapse_follows_a_hinge_that_a_person_sets(sample):
     assert sample.with_landmarks("A4C", "es", {"tricuspid_left": moved}).figures["tapse_mm"] == pytest.approx(
         14, abs=0.5
     )
+
+
+def test_mapse_follows_the_middle_of_the_hinges_that_a_person_sets(sample):
+    seen = sample.measurements.landmarks("A4C", "ed")
+    towards = unit(seen["apex"] - np.mean([seen[name] for name in MITRAL], axis=0)) / sample.views["A4C"].grid.spacing
+    moved = {name: seen[name] + mm * towards for name, mm in zip(MITRAL, (8, 14), strict=True)}
+    assert sample.with_landmarks("A4C", "es", moved).figures["mapse_mm"] == pytest.approx(11, abs=0.5)
 
 
 def test_tapse_is_not_taken_from_an_image_without_a_scale(sample):

@@ -1,22 +1,27 @@
-"""TAPSE, from the tricuspid hinge in the images. The fitted annulus moves only half as far as a real one."""
+"""TAPSE and MAPSE, from the valves' hinges in the images. The fitted annuli move less far than real ones."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from FocusPoseLib.estimation.borders import HAND_SPREAD_MM
 from FocusPoseLib.estimation.heart_fit import HeartFit
 from FocusPoseLib.geometry.pose import unit
+from FocusPoseLib.geometry.views import VIEW_TABLE, VIEWS
 from FocusPoseLib.inference.records import KEY_PHASES, Edits, ViewRecord
 
-LATERAL_HINGE = "tricuspid_left"  # in A4C and SX alike
-FOUR_CHAMBER_VIEWS = ("A4C", "SX")
+# The hinges whose middle each figure follows, and the views that show them.
+HINGES = {
+    "tapse_mm": (("tricuspid_left",), ("A4C", "SX")),
+    "mapse_mm": (("mitral_left", "mitral_right"), tuple(view for view in VIEWS if not VIEW_TABLE[view].short_axis)),
+}
 
 
 @dataclass(frozen=True)
 class Travel:
-    """Of the hinge in one calibrated clip, from end-diastole to end-systole, in image millimetres."""
+    """Of the hinges' middle in one calibrated clip, from end-diastole to end-systole, in image millimetres."""
 
     clip: str
     ends: np.ndarray
@@ -25,24 +30,24 @@ class Travel:
 
 
 def hinge_travel(
-    clip: str, record: ViewRecord, edits: Edits, seen: Iterable[Mapping[str, np.ndarray]]
+    hinges: Sequence[str], clip: str, record: ViewRecord, edits: Edits, seen: Sequence[Mapping[str, np.ndarray]]
 ) -> Travel | None:
     """`seen` holds the landmarks of each key phase, in the file's pixels."""
-    points = [landmarks[LATERAL_HINGE] for landmarks in seen if LATERAL_HINGE in landmarks]
-    if len(points) < len(KEY_PHASES):
+    if not all(hinge in landmarks for landmarks in seen for hinge in hinges):
         return None
     covariance, by_hand = np.zeros((2, 2)), False
-    for phase in KEY_PHASES:
-        if LATERAL_HINGE in edits.landmarks.get((clip, phase), {}):
+    for phase, hinge in product(KEY_PHASES, hinges):
+        if hinge in edits.landmarks.get((clip, phase), {}):
             covariance, by_hand = covariance + HAND_SPREAD_MM**2 * np.eye(2), True
-        elif found := record.landmarks.get(phase, {}).get(LATERAL_HINGE):
+        elif found := record.landmarks.get(phase, {}).get(hinge):
             covariance = covariance + record.grid.covariance_mm(found.covariance)
         else:
             return None
-    return Travel(clip, record.grid.to_mm(points), covariance, by_hand)
+    middles = np.mean([[landmarks[hinge] for hinge in hinges] for landmarks in seen], axis=1)
+    return Travel(clip, record.grid.to_mm(middles), covariance / len(hinges) ** 2, by_hand)
 
 
-def tapse_mm(fit: HeartFit, apex: np.ndarray, travels: list[Travel]) -> tuple[float, float]:
+def excursion_mm(fit: HeartFit, apex: np.ndarray, travels: Sequence[Travel]) -> tuple[float, float]:
     """Towards the apex, and its SD. The clearer clips count more, and a corrected one is never outvoted."""
     values, variances = [], []
     for travel in [each for each in travels if each.by_hand] or travels:
