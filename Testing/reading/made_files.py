@@ -96,8 +96,8 @@ def write_dicom(path, frames=None, syntax=uid.ExplicitVRLittleEndian, colour_mod
 def write_video(path, frames, codec="libx264", times_ms=None, pixels="yuv420p", options=None, container=None):
     with av.open(str(path), "w", options=container or {}) as output:
         stream = output.add_stream(codec, rate=25, options=options or {})
-        stream.height, stream.width = frames.shape[1:3]
-        stream.pix_fmt = pixels
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:3]
+        stream.codec_context.pix_fmt = pixels
         stream.codec_context.time_base = Fraction(1, 25) if times_ms is None else Fraction(1, 1000)
         for index, picture in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(as_rgb(picture), format="rgb24")

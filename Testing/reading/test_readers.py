@@ -134,6 +134,13 @@ def test_variable_frame_times_are_kept(tmp_path):
     assert_reads_as(tmp_path / "a.gif", FRAMES, 0)
 
 
+def test_a_video_whose_tags_are_not_utf_8_reads(tmp_path):
+    path = write_video(tmp_path / "a.avi", FRAMES, "mjpeg", pixels="yuvj420p")
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", "Müll".encode("latin-1")))
+    assert read_header(path).frames == len(FRAMES)
+
+
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
 def test_seeking_gives_the_frames_that_reading_through_gives(tmp_path, name):
     path = write_video(tmp_path / name, numbered_frames(24), options={"x264-params": "keyint=5:open-gop=1"})

@@ -97,7 +97,7 @@ def _is_lossless_jpeg_of_bytes(tags: Dataset) -> bool:
 def _stored_channels(picture: ImageFile.ImageFile) -> np.ndarray:
     if picture.mode == "RGB":
         # Only the tags say what the channels hold. libjpeg would guess, and refuses to convert a lossless picture.
-        picture.tile = [(*picture.tile[0][:3], ("RGB", "RGB"))]  # type: ignore[list-item]
+        picture.tile = [picture.tile[0]._replace(args=("RGB", "RGB"))]
     return np.array(picture)
 
 

@@ -106,7 +106,7 @@ def _opened(file: BinaryIO, name: str) -> Iterator[tuple[Any, Any]]:
         import av
     except ImportError:
         raise MissingDecoder(f"{name} is a video, and reading video needs the Python package av", "av") from None
-    with av.open(file, "r", container_options={"format_whitelist": _CONTAINERS}, metadata_errors="ignore") as container:
+    with av.open(file, "r", container_options={"format_whitelist": _CONTAINERS}) as container:
         if not container.streams.video:
             raise InputError(f"{name} holds no video")
         yield container, container.streams.video[0]
