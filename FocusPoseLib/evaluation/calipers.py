@@ -88,8 +88,8 @@ def outside_table(sets: Mapping[str, Sequence[Case]]) -> str:
         if (known := [case for case in cases if case.truth.get(figure)])
     ]
     title = (
-        "Median error (%) on the outside exams. Their LVID is taken a quarter of the way from base to apex and ours at "
-        "the mitral leaflet tips, so part of the error is that difference."
+        "Median error (%) on the outside exams. Their LVID is taken a quarter of the way from base to apex and ours "
+        "just past the mitral leaflet tips, so part of the error is that difference."
     )
     return table(title, ["Exams", "Figure", "Calipers", "Constant length", "Bias", "Measured"], rows)
 
@@ -123,6 +123,6 @@ def caliper_tables(trial: Trial) -> Iterator[str]:
         "Frames measured",
     ]
     exams = trial.describe(len(trial.cines), "cine exams")
-    yield table(f"LVID error at the mitral leaflet tips, in every PLAX frame of {exams}.", header, rows, digits=2)
+    yield table(f"LVID error just past the mitral leaflet tips, in every PLAX frame of {exams}.", header, rows, digits=2)
     if trial.outside:
         yield outside_table(trial.outside)

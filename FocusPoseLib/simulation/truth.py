@@ -122,7 +122,7 @@ def _leaflet_tips(patient: Patient, phase: float) -> np.ndarray:
 
 
 def true_calipers(patient: Patient, pose: Pose, phase: float) -> np.ndarray | None:
-    """(4, 2) in image millimetres, across the long axis at the mitral leaflet tips; None if the plane misses."""
+    """(4, 2) in image millimetres, across the long axis just past the leaflet tips; None if the plane misses."""
     apex, base, centre = pose.inverse().apply([*patient.long_axis(phase), _leaflet_tips(patient, phase)])[:, :2]
     x, y = unit(base - apex)
     down, steps = np.array([-y, x]), np.arange(0, 80, 0.5)

@@ -23,7 +23,7 @@ class Ballooning(Cohort):
 @pytest.fixture(scope="module")
 def takotsubo(cohort, models):
     clips = ("A4C", "PLAX", BASAL, APICAL)
-    exam = Ballooning(cohort.hearts, cohort.modes).exam(np.random.default_rng(0), clips, 0.5, steered=True)
+    exam = Ballooning(cohort.hearts, cohort.modes).exam(np.random.default_rng(1), clips, 0.5, steered=True)
     sources = {
         clip: Source(partial(record(seen, 24, screen=(240, 320)).clip, clip), FileOptions(clip.partition("_")[0]))
         for clip, seen in exam.views.items()
@@ -48,6 +48,6 @@ def test_a_ballooning_apex_moves_far_less_than_the_base(takotsubo):
 def test_a_narrow_base_that_is_taken_for_the_apex_goes_back_to_the_base(takotsubo):
     ((clip, basal),) = ((clip, each) for clip, each in takotsubo.views.items() if each.file == BASAL)
     pose, covariance = basal.predicted.pose, basal.predicted.covariance + np.diag([0, 0, 0, 0, 0, 100])
-    mistaken = PoseBelief(Pose(pose.rotation, pose.translation - (0, 0, level_mm(pose) + 25)), covariance)
+    mistaken = PoseBelief(Pose(pose.rotation, pose.translation - (0, 0, level_mm(pose) + 32)), covariance)
     levels = fitted_levels(Result("mistaken", {**takotsubo.views, clip: replace(basal, predicted=mistaken)}))
-    assert levels[APICAL] < 0 and levels[BASAL] == pytest.approx(fitted_levels(takotsubo)[BASAL], abs=8)
+    assert levels[APICAL] < 0 and levels[BASAL] == pytest.approx(fitted_levels(takotsubo)[BASAL], abs=6)
