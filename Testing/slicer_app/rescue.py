@@ -89,8 +89,14 @@ class Rescuer:
         gaps, stretches = KDTree(fitted).query(true)[0], KDTree(true).query_ball_point(true, reach)
         place = true[np.argmax([gaps[stretch].mean() for stretch in stretches])]
         spare = self.user.handles(clip)[len(points) :]
-        self.clicks.append(f"{clip}: drag a border point")
-        self.user.drag(clip, spare[np.linalg.norm(spare - place, axis=1).argmin()], place)
+        if len(spare):
+            self.clicks.append(f"{clip}: drag a border point")
+            self.user.drag(clip, spare[np.linalg.norm(spare - place, axis=1).argmin()], place)
+        else:
+            self._press("Add points")
+            self.clicks.append(f"{clip}: click a border point")
+            self.user.click(clip, place)
+            self._press("Done")
 
     def rescue(self, after_each=lambda: None):
         """Says whether the fit came to lie on the anatomy in every view, in few enough clicks."""
