@@ -123,6 +123,6 @@ def caliper_tables(trial: Trial) -> Iterator[str]:
         "Frames measured",
     ]
     exams = trial.describe(len(trial.cines), "cine exams")
-    yield table(f"LVID error just past the mitral leaflet tips, in every PLAX frame of {exams}.", header, rows, digits=2)
+    yield table(f"LVID error just past the leaflet tips, in every PLAX frame of {exams}.", header, rows, digits=2)
     if trial.outside:
         yield outside_table(trial.outside)
