@@ -22,7 +22,7 @@ from FocusPoseLib.inference.records import Edits, ViewRecord
 
 # Levels run from -1 at the apex to 1 at the mitral valve.
 CAP_LEVELS, BASAL_LEVEL = (-0.6, -0.33), 0.7  # operators seldom cut beyond the first
-CAP_HANDICAP = 18.0  # of chi-square. Clips that truly lie there in validation exams win by 25 or more
+CAP_HANDICAP = 18.0  # of chi-square. About one clip in fifty that truly lies there wins by less
 
 # By the first clip. Every reference is weak, so that an exam which is closed is not kept in memory.
 _AUTOMATIC: WeakKeyDictionary[ViewRecord, dict[tuple, State]] = WeakKeyDictionary()
